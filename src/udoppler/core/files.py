@@ -1,0 +1,83 @@
+"""Writing outputs so that a crash leaves the old one whole, and nobody else's file is replaced."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from udoppler.core.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+STORES, CHECKPOINTS = "udoppler-stores", "udoppler-checkpoints"  # subfolders of the cache
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("UDOPPLER_CACHE") or platformdirs.user_cache_dir("udoppler")).expanduser()
+
+
+def cache_size_bytes() -> int:
+    files = (file for name in (STORES, CHECKPOINTS) for file in (cache_folder() / name).rglob("*"))
+    return sum(file.stat().st_size for file in files if file.is_file())
+
+
+def clear_cache() -> None:
+    """Remove only what udoppler put there: UDOPPLER_CACHE may name a folder that holds other things."""
+    for name in (STORES, CHECKPOINTS):
+        shutil.rmtree(cache_folder() / name, ignore_errors=True)
+
+
+def check_file_is_ours(path: Path, mark: bytes) -> None:
+    """Refuse to replace a file unless it starts like the ones we write there: with `mark` near its top."""
+    _check_parent(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file name for the output.")
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if mark not in file.read(512):
+                raise InputError(f"{path} already holds something else. Choose another name, or remove it.")
+
+
+def check_folder_is_ours(path: Path, mark: str, others: Collection[str]) -> None:
+    """Refuse to replace a folder unless it is empty, or has the file `mark` and nothing but `others`."""
+    _check_parent(path)
+    if not path.exists():
+        return
+    names = {entry.name for entry in path.iterdir()} - {".DS_Store"} if path.is_dir() else {path.name}
+    if names and (not path.is_dir() or mark not in names or names - {mark, *others}):
+        raise InputError(f"{path} already holds something else. Choose another name, or remove it.")
+
+
+def _check_parent(path: Path) -> None:
+    parent = next(folder for folder in path.absolute().parents if folder.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(f"{path} cannot be written, because {parent} is not a writable folder. Choose another place.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft path, for a file or a folder, that takes the place of `path` once it is complete."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    workspace = path.with_name(f".udoppler-{uuid.uuid4().hex[:12]}")
+    draft, old = workspace / path.name, workspace / f"{path.name}.old"
+    try:
+        workspace.mkdir()
+        yield draft
+        for file in [draft, *draft.rglob("*")]:
+            if file.is_file():
+                with file.open("rb+") as handle:
+                    os.fsync(handle.fileno())
+        if path.is_dir():
+            path.rename(old)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"{path} could not be written: {error.strerror or error}. Is the disk full?") from error
+    finally:
+        if old.exists() and not path.exists():
+            old.rename(path)
+        shutil.rmtree(workspace, ignore_errors=True)

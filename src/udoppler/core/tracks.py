@@ -1,0 +1,113 @@
+"""A set of recordings: a table of what they are, and where their samples lie."""
+
+from __future__ import annotations
+
+import html
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xxhash
+
+from udoppler.core.arrays import Array
+from udoppler.core.errors import InputError, listing, unknown
+from udoppler.core.radar import Radar
+from udoppler.core.store import Store
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TrackSet:
+    """One row for each input row (a recording, a span of one, or a segment), in input order.
+
+    `table` is the user's: text columns, with "" for unknown. It always has `label` and `track`.
+
+    `layout` is ours, with the same rows:
+    `offset`, `length`  the row's samples in the store
+    `run`               rows of one run that touch in the store were recorded without a break
+    `content`           a hash of the recording's samples
+    `family`            shared by a row and those made from it, such as its noised twin
+    `auxiliary`         from an auxiliary set, not the main one
+    `organisers`        in the validation set that the data's publishers chose
+    `clipped_share`     of the raw samples, before any decimation
+    """
+
+    source: str
+    table: pd.DataFrame
+    layout: pd.DataFrame
+    store: Store
+    radar: Radar
+    symmetric: bool = False
+    background: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, rows: Any) -> TrackSet:
+        """The rows picked by a mask, a slice or row numbers. Samples are shared, never copied."""
+        picked = np.atleast_1d(np.arange(len(self))[rows])
+        table, layout = (frame.iloc[picked].reset_index(drop=True) for frame in (self.table, self.layout))
+        return replace(self, table=table, layout=layout)
+
+    @property
+    def is_background(self) -> Array:
+        return np.asarray(self.table["label"].str.casefold() == (self.background or "\0").casefold(), bool)
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(set(self.table["label"][~self.is_background]) - {""}, key=str.casefold)
+
+    @property
+    def key_column(self) -> str:
+        """The column that names a row in predictions and messages."""
+        return "path" if "path" in self.table else "segment_id"
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the samples, the spans or anything in the table does."""
+        facts = pd.concat([self.table, self.layout[["content", "length"]]], axis=1, ignore_index=True)
+        return xxhash.xxh3_64_hexdigest(pd.util.hash_pandas_object(facts, index=False).to_numpy().tobytes())
+
+    def name(self, row: int) -> str:
+        key = self.table[self.key_column].iloc[row]
+        return str(key) if self.key_column == "path" else f"segment {key}"
+
+    def samples(self, row: int) -> Array:
+        return self.store.read(int(self.layout["offset"].iloc[row]), int(self.layout["length"].iloc[row]))
+
+    def track_rows(self, track_id: str | int) -> Array:
+        """The rows of one track, in time order. A recording also answers to its file name or stem."""
+        ids, wanted = self.table["track"], str(track_id).replace("\\", "/")
+        found = np.flatnonzero(ids == wanted)
+        if not len(found):
+            found = np.flatnonzero([wanted in (path.name, path.stem) for path in map(PurePosixPath, ids)])
+        matches = ids.iloc[found].unique()
+        if len(matches) > 1:
+            raise InputError(f"Several tracks are called '{wanted}'. Choose from: {listing(matches)}.")
+        if not len(found):
+            raise unknown("track", wanted, ids.unique())
+        return found[np.argsort(self.layout["offset"].to_numpy()[found], kind="stable")]
+
+    def require_labels(self) -> None:
+        missing = np.flatnonzero(self.table["label"] == "")
+        if len(missing):
+            raise InputError(
+                f"{self.source}: {len(missing)} of {len(self)} rows have no label "
+                f"({listing(map(self.name, missing), 3)}). Fill in a `label` column, or put each recording "
+                "in a folder named after its class (class/file or site/class/file)."
+            )
+
+    def counts(self, groups: pd.Series | None = None) -> pd.DataFrame:
+        """Rows of each label, in all or for each value of a column."""
+        groups = pd.Series("all", self.table.index, name="rows") if groups is None else groups
+        return pd.crosstab(groups.replace("", "(unknown)"), self.table["label"].replace("", "(no label)"))
+
+    def __repr__(self) -> str:
+        return (
+            f"{len(self):,} rows in {self.table['track'].nunique():,} tracks from {self.source}; "
+            f"{self.radar}; classes: {listing(self.classes) or 'none'}"
+        )
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(repr(self))}</p>{self.counts(self.table.get('site')).to_html()}"

@@ -1,0 +1,1 @@
+"""Splits, windows and sampling: arithmetic on indices, never on samples."""

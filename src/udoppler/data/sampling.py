@@ -1,0 +1,47 @@
+"""Which windows make up each step's batch. A batch depends on the seed and the step alone."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from udoppler.core.arrays import Array
+from udoppler.data.groups import balanced_weights
+from udoppler.data.windows import Catalogue, Windows
+
+BACKGROUND_SHARE = 0.08
+
+
+def row_weights(catalogue: Catalogue, balanced: bool) -> Array:
+    """Each row's chance of being drawn."""
+    tracks, counts = catalogue.framed.tracks, catalogue.counts.astype(float)
+    if not balanced:
+        return counts / counts.sum()
+    # A long track counts for more than a short one, but only as the root of its length.
+    bursts = catalogue.framed.bursts.astype(float)
+    track_bursts = tracks.table.assign(bursts=bursts).groupby("track")["bursts"].transform("sum").to_numpy()
+    weights = balanced_weights(tracks.table, bursts / np.sqrt(track_bursts)) / max(len(tracks.classes), 1)
+    weights = np.where(tracks.is_background, weights * len(tracks.classes) * BACKGROUND_SHARE, weights)
+    return np.asarray(weights / weights.sum())
+
+
+class Sampler:
+    """Shuffled passes over the catalogue, or with `weights` independent draws of rows."""
+
+    def __init__(self, catalogue: Catalogue, seed: Sequence[int], weights: Array | None = None) -> None:
+        self.catalogue, self.seed = catalogue, tuple(seed)
+        self.cumulative = None if weights is None else np.cumsum(weights / weights.sum())
+        self._shuffled = lru_cache(maxsize=2)(self._shuffle)
+
+    def _shuffle(self, epoch: int) -> Array:
+        return np.random.default_rng([*self.seed, epoch]).permutation(len(self.catalogue))
+
+    def batch(self, step: int, size: int) -> Windows:
+        catalogue = self.catalogue
+        if self.cumulative is None:
+            epochs, places = np.divmod(step * size + np.arange(size), len(catalogue))
+            passes = [self._shuffled(int(epoch))[places[epochs == epoch]] for epoch in range(epochs[0], epochs[-1] + 1)]
+            return catalogue[np.concatenate(passes)]
+        rng = np.random.default_rng([*self.seed, step])
+        rows = np.searchsorted(self.cumulative, rng.random(size) * self.cumulative[-1], "right")
+        return catalogue[catalogue.starts[rows] + rng.integers(catalogue.counts[rows])]

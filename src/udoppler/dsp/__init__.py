@@ -1,0 +1,1 @@
+"""Signal processing that comes before windows."""

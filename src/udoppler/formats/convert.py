@@ -1,0 +1,135 @@
+"""The one path from any adapter to the store: check, condition, hash, write."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import xxhash
+
+from udoppler.core.arrays import Array
+from udoppler.core.errors import InputError
+from udoppler.core.radar import Radar
+from udoppler.dsp.resample import Resampler
+from udoppler.formats.recording import Recording, swapped
+from udoppler.formats.registry import Adapter
+from udoppler.formats.settings import FILE_NAME, Settings
+
+ASSUMED_WAVELENGTH_M = 0.0125  # 24 GHz, the usual sound-card radar, sets the band where the carrier is unknown
+LARGEST_VALUE = {"iq": 1e15, "spectrogram": 340.0}  # power must stay finite in float32
+MAX_DECIMATION = 100_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Where one converted recording lies in the cache."""
+
+    shard: str
+    offset_bytes: int
+    length: int
+    radar: Radar
+    content: int
+    clipped_share: float
+    annotations: list[tuple[int, int | None, str]]
+    notices: list[str]
+    extras: dict[str, bytes] = field(default_factory=dict)
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Turn whatever a format's library raises on a bad file into one clear error."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"there is no such file ({error.filename}). Check the path.") from error
+    except Exception as error:
+        cause = str(error).strip().split("\n")[0][:200] or type(error).__name__
+        raise InputError(f"it is truncated, damaged or in another format ({cause}). Copy or save it again.") from error
+
+
+def decimation(radar: Radar, settings: Settings) -> int:
+    """The factor that leaves speeds up to `max_speed_m_s`, or 1 where the rate is near that already."""
+    if radar.kind != "iq" or radar.burst_pulses or not radar.pulse_rate_hz:
+        return 1
+    band_hz = 4 * settings.max_speed_m_s / (radar.wavelength_m or ASSUMED_WAVELENGTH_M)
+    factor = settings.decimation or max(int(radar.pulse_rate_hz // band_hz), 1)
+    if factor > MAX_DECIMATION:
+        raise InputError(f"its rate is over {MAX_DECIMATION:,} times its Doppler band. Check the rate and the carrier.")
+    return factor
+
+
+class _Checker:
+    """Passes a recording's chunks on, refusing values that no radar gives, and counting clipped samples."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self.count = self.clipped = 0
+
+    def __iter__(self) -> Iterator[Array]:
+        kind, is_blank = self.recording.radar.kind, True
+        chunks = iter(self.recording.chunks)
+        while True:
+            with reading():
+                chunk = next(chunks, None)
+            if chunk is None:
+                break
+            values = np.ascontiguousarray(chunk).view(np.float32).reshape(len(chunk), -1)
+            low, high = values.min(), values.max()
+            if not (low > -LARGEST_VALUE[kind] and high < LARGEST_VALUE[kind]):
+                at = self.count + np.argmin((np.abs(values) < LARGEST_VALUE[kind]).all(1))
+                raise InputError(f"it holds NaN, infinite or absurd values, first at sample {at}. Replace them.")
+            if low < high and kind == "iq":
+                at_limit = np.count_nonzero(values == low) + np.count_nonzero(values == high)
+                self.clipped += int(at_limit) - 2
+            self.count, is_blank = self.count + len(chunk), is_blank and low == high
+            yield chunk
+        if is_blank:
+            raise InputError("it holds no signal: it is empty, or every sample is the same. Leave it out.")
+
+
+def _write(recording: Recording, settings: Settings, shard: BinaryIO) -> Entry:
+    radar, notices, checker = recording.radar, recording.notices, _Checker(recording)
+    chunks = iter(checker)
+    if settings.swap_iq and not radar.directionless and not recording.swap_applied:
+        chunks = (swapped(c) if radar.kind == "iq" else np.roll(c[:, ::-1], 1, axis=1) for c in chunks)
+    factor = decimation(radar, settings)
+    if factor > 1 and radar.pulse_rate_hz:
+        chunks = Resampler(1 / factor).run(chunks)
+        notices.append(
+            f"Decimating {radar.pulse_rate_hz:g} Hz by {factor} to the Doppler band. "
+            f"`carrier_hz`, `max_speed_m_s` and `decimation` in {FILE_NAME} change that."
+        )
+        radar = radar.model_copy(update={"pulse_rate_hz": radar.pulse_rate_hz / factor})
+    offset, length, digest = shard.tell(), 0, xxhash.xxh3_64()
+    for chunk in map(np.ascontiguousarray, chunks):
+        shard.write(chunk.data)
+        digest.update(chunk.view(np.uint8).data)
+        length += len(chunk)
+    spans = [(start // factor, end and end // factor, label) for start, end, label in recording.annotations]
+    clipped_share = checker.clipped / checker.count
+    name = Path(shard.name).name
+    return Entry(name, offset, length, radar, digest.intdigest(), clipped_share, spans, notices, recording.extras)
+
+
+def convert(
+    paths: Sequence[Path],
+    adapter: Adapter,
+    settings: Settings,
+    shard_stem: Path,
+) -> list[Entry | str]:
+    """Append recordings to one shard for each sample width. A bad file gives its fault in place of an entry."""
+    results: list[Entry | str] = []
+    for path in paths:
+        try:
+            with reading():
+                recording = adapter(path, settings)
+            bins = recording.radar.doppler_bins
+            with shard_stem.with_suffix(f".{bins or 0}").open("ab") as shard:
+                results.append(_write(recording, settings, shard))
+        except InputError as error:
+            results.append(str(error))
+    return results

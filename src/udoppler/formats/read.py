@@ -1,0 +1,42 @@
+"""`read`: any kind of DATA, as a track set."""
+
+from pathlib import Path
+
+from udoppler.core.errors import InputError
+from udoppler.core.files import PathLike
+from udoppler.core.tracks import TrackSet
+from udoppler.formats import mafat
+from udoppler.formats.assemble import Labels, assemble
+from udoppler.formats.listing import TABLE_SUFFIXES, list_folder, list_manifest, list_recording, visible_files
+
+
+def read(data: PathLike | TrackSet, *, labels: Labels = "optional", one_set: bool = False) -> TrackSet:
+    """Read a MAFAT folder or set, a manifest, a folder of recordings, or one recording.
+
+    `labels="required"` refuses rows with no label, and `"ignored"` leaves annotated recordings whole.
+    `one_set` refuses a MAFAT folder with several sets, whose training sets are otherwise read together.
+    """
+    tracks = data if isinstance(data, TrackSet) else _read_path(Path(data).expanduser(), labels, one_set)
+    if not len(tracks):
+        raise InputError(f"{tracks.source}: the selection holds no rows.")
+    if labels == "required":
+        tracks.require_labels()
+    return tracks
+
+
+def _read_path(path: Path, labels: Labels, one_set: bool) -> TrackSet:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a manifest, a folder of recordings, or one recording.")
+    if path.is_dir():
+        files = visible_files(path)
+        sets = mafat.find_sets(files)
+        if not sets:
+            return assemble(list_folder(path, files), labels)
+        if not one_set:
+            return mafat.read_training_sets(path, sets)
+        if len(sets) > 1:
+            raise InputError(f"{path} holds {len(sets)} sets. Name one of them:" + mafat.set_lines(sets))
+        path = sets[0]
+    if mafat.is_set(path):
+        return mafat.read_sets(path, [path])
+    return assemble(list_manifest(path) if path.suffix.lower() in TABLE_SUFFIXES else list_recording(path), labels)

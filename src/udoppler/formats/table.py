@@ -1,0 +1,87 @@
+"""CSV tables as people save them: any usual separator, a title above the header, blank rows, stray spaces."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from udoppler.core.errors import InputError, listing
+from udoppler.core.text import fold
+
+SEPARATORS = ",;\t|"
+MAX_TITLE_LINES = 50
+MAX_TABLE_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Table:
+    """`cells` is all text, with headers in lower case, indexed by the row numbers that a spreadsheet shows."""
+
+    cells: pd.DataFrame
+    separator: str
+    faults: dict[int, str]
+
+
+def _find_header(lines: list[str], key: str) -> tuple[int, str] | None:
+    """The first line with a cell that reads `key`, and the separator that gives it the most cells."""
+    for number, line in enumerate(lines):
+        splits = {separator: [fold(cell).strip("\"' ") for cell in line.split(separator)] for separator in SEPARATORS}
+        if fitting := [separator for separator, cells in splits.items() if key in cells]:
+            return number, max(fitting, key=lambda separator: len(splits[separator]))
+    return None
+
+
+def has_column(path: Path, key: str) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return _find_header(file.read(1 << 16).splitlines()[:MAX_TITLE_LINES], key) is not None
+
+
+def read_table(path: Path, key: str) -> Table:
+    """Read the table whose header has the column `key`."""
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 30} GiB for a table. Split it.")
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f'{path} is not UTF-8 text. Save it again as "CSV UTF-8".') from error
+    except OSError as error:
+        raise InputError(f"{path} could not be read: {error.strerror}. Check the path.") from error
+    lines = io.StringIO(text).readlines()
+    header = _find_header(lines[:MAX_TITLE_LINES], key)
+    if header is None:
+        raise InputError(f"{path} has no `{key}` column. Add a header row that names it.")
+    skipped, separator = header
+    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
+    try:
+        rows = {number: [cell.strip() for cell in row] for number, row in enumerate(reader, skipped + 1)}
+    except csv.Error as error:
+        raise InputError(f"{path}: line {skipped + reader.line_num} is not valid CSV ({error}).") from error
+    names = [fold(name) for name in rows.pop(skipped + 1)]
+    if repeated := sorted({name for name in names if name and names.count(name) > 1}):
+        raise InputError(f"{path} has more than one column called {listing(repeated)}. Rename one.")
+    if key not in names:
+        raise InputError(f"{path} has an unclosed quotation mark in its header row. Remove it.")
+    rows = {number: row for number, row in rows.items() if any(row) and [fold(cell) for cell in row[:9]] != names[:9]}
+    if not rows:
+        raise InputError(f"{path} has no rows below its header. List at least one recording.")
+    faults = {}
+    for number, row in rows.items():
+        if any(row[len(names) :]):
+            faults[number] = f"it has more cells than the header. Put quotes around text that holds '{separator}'."
+        elif any("\n" in cell and separator in cell.partition("\n")[2] for cell in row):
+            faults[number] = "a quotation mark opens here and swallows the rows below. Close or remove it."
+    padded = [(row + [""] * len(names))[: len(names)] for row in rows.values()]
+    cells = pd.DataFrame(padded, list(rows), names, dtype="str")
+    return Table(cells.loc[:, [name != "" for name in names]], separator, faults)
+
+
+def parse_seconds(text: str, separator: str) -> float:
+    """A time with a decimal point or a decimal comma. Blank is NaN."""
+    if separator != ";" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise InputError(f"'{text}' could mean thousands or a fraction. Write it with a point, or with no separator")
+    if text and not re.fullmatch(r"\+?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,2})?", text):
+        raise InputError(f"'{text}' is not a time in seconds. Write a number, such as 12.5")
+    return float(text.replace(",", ".") or "nan")

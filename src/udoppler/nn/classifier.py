@@ -1,0 +1,135 @@
+"""The whole path from samples to probabilities as one module. Prediction and export both run it."""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from udoppler.core.card import Blend, Card, Single
+from udoppler.core.errors import InputError
+from udoppler.core.radar import Framing, Radar
+from udoppler.core.recipe import Recipe
+from udoppler.data.windows import FLIP_BITS
+from udoppler.nn.features import FEATURES
+from udoppler.nn.features.base import Feature
+from udoppler.nn.flips import flip_bins, flip_samples
+from udoppler.nn.networks import NETWORKS
+from udoppler.nn.networks.base import Network, Shape
+from udoppler.nn.presence import Detector
+from udoppler.nn.registry import build
+from udoppler.nn.spectrum import dead_bursts
+from udoppler.scoring.blending import combine
+
+OWN_NETWORK = "own"
+
+OwnNetwork = nn.Module | Callable[[Shape, int], nn.Module]
+
+
+def build_feature(recipe: Recipe, radar: Radar, framing: Framing) -> Feature:
+    return build("feature", FEATURES, recipe.feature, radar, framing)
+
+
+def example_inputs(radar: Radar, framing: Framing, windows: int = 2) -> tuple[Tensor, Tensor]:
+    """Seeded noise and unknown bins, in the shapes that a classifier takes."""
+    burst = (framing.burst_samples, 2) if radar.kind == "iq" else (radar.doppler_bins or 0,)
+    samples = torch.randn(windows, framing.window_bursts, *burst, generator=torch.Generator().manual_seed(0))
+    return samples, torch.full((windows, framing.window_bursts), -1)
+
+
+class Classifier(nn.Module):
+    """A feature and a network. Two classes take one logit, and learnt presence takes one more."""
+
+    def __init__(self, blueprint: Single, card: Card, own: OwnNetwork | None = None) -> None:
+        super().__init__()
+        recipe, self.temperature = blueprint.recipe, blueprint.temperature
+        self.class_count, self.pulses = len(card.classes), card.framing.burst_samples
+        self.feature = build_feature(recipe, card.radar, card.framing)
+        self.detector = None if recipe.learn_presence else Detector(card.radar, card.framing)
+        self.views = [FLIP_BITS[flip] for flip in recipe.flips if recipe.average_flips]
+        samples, doppler_bins = example_inputs(card.radar, card.framing)
+        images = self.feature(self.feature.columns(samples), doppler_bins)
+        self.image_shape = tuple(images.shape[1:])
+        outputs = (1 if self.class_count == 2 else self.class_count) + recipe.learn_presence
+        if recipe.network.get("name") == OWN_NETWORK:
+            self.network = self._own_network(own, images, outputs)
+        else:
+            self.network = build("network", NETWORKS, recipe.network, self.image_shape, outputs)
+            layout = torch.channels_last if images.ndim == 4 else torch.channels_last_3d
+            self.network.to(memory_format=layout)  # type: ignore[call-overload]
+
+    def _own_network(self, own: OwnNetwork | None, images: Tensor, outputs: int) -> nn.Module:
+        if own is None:
+            raise InputError(
+                "This model has a network of your own, and a model folder holds no code. In Python, pass it as "
+                "`udoppler.load(path, network=...)`. For the command line, export the model to ONNX."
+            )
+        network = copy.deepcopy(own).cpu() if isinstance(own, nn.Module) else own(self.image_shape, outputs)
+        needed = f"It must map (batch, {', '.join(map(str, self.image_shape))}) to (batch, {outputs}) logits."
+        try:
+            with torch.no_grad():
+                logits = network.eval()(images.contiguous())
+        except RuntimeError as error:
+            raise InputError(f"Your network does not take this recipe's images ({error}). {needed}") from error
+        if logits.shape[0] != len(images) or logits[0].numel() not in (outputs, self.class_count):
+            raise InputError(f"Your network gives shape {tuple(logits.shape)}. {needed}")
+        return network
+
+    def network_input(self, images: Tensor) -> Tensor:
+        """Built-in networks choose their own layout. A user's may rely on the usual one."""
+        return images if isinstance(self.network, Network) else images.contiguous()
+
+    def split(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """A network's outputs as one logit for each class, and the last one, which may be that of presence."""
+        outputs = outputs.reshape(outputs.shape[0], -1).float()
+        logits = outputs[:, :-1] if self.detector is None else outputs
+        return torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits, outputs[:, -1]
+
+    def forward(self, samples: Tensor, doppler_bins: Tensor) -> tuple[Tensor, Tensor]:
+        columns = self.feature.columns(samples)
+        is_live = (~dead_bursts(columns)).float().amax((1, 2))
+        outputs = self.network(self.network_input(self.feature(columns, doppler_bins)))
+        for bits in self.views:
+            flips = torch.full((1,), bits, device=samples.device)
+            columns = self.feature.columns(flip_samples(samples, flips))
+            images = self.feature(columns, flip_bins(doppler_bins, flips, self.pulses))
+            outputs = outputs + self.network(self.network_input(images))
+        logits, presence = self.split(outputs / (1 + len(self.views)))
+        presence = presence if self.detector is None else self.detector(samples)
+        return (logits / self.temperature).softmax(1), presence.sigmoid() * is_live
+
+
+class Committee(nn.Module):
+    """Members' probabilities, blended. Presence is the mean of the members that learnt it, else the first's test."""
+
+    weights: Tensor
+    bias: Tensor
+
+    def __init__(self, blueprint: Blend, members: list[nn.Module]) -> None:
+        super().__init__()
+        self.method, self.members = blueprint.method, nn.ModuleList(members)
+        self.register_buffer("weights", torch.tensor(blueprint.weights), persistent=False)
+        self.register_buffer("bias", torch.tensor(blueprint.bias or [0.0]), persistent=False)
+        learnt = [number for number, member in enumerate(blueprint.members) if member.learns_presence]
+        self.presence_from = learnt or [0]
+
+    def forward(self, samples: Tensor, doppler_bins: Tensor) -> tuple[Tensor, Tensor]:
+        probabilities, presence = zip(*(member(samples, doppler_bins) for member in self.members), strict=True)
+        blended = combine(self.method, torch.stack(probabilities), self.weights, self.bias, torch)
+        return blended, torch.stack([presence[number] for number in self.presence_from]).mean(0)
+
+
+def build_module(blueprint: Single | Blend, card: Card, own: OwnNetwork | None = None) -> nn.Module:
+    if isinstance(blueprint, Single):
+        return Classifier(blueprint, card, own)
+    return Committee(blueprint, [build_module(member, card, own) for member in blueprint.members])
+
+
+def for_inference(module: nn.Module) -> nn.Module:
+    """A twin for prediction, with each network in its fastest form. It shares the weights that stay the same."""
+    shared = {id(parameter): parameter for parameter in module.parameters()}
+    twin = copy.deepcopy(module, shared).eval()
+    for part in [part for part in twin.modules() if isinstance(part, Classifier)]:
+        if isinstance(part.network, Network):
+            part.network = part.network.for_inference()
+    return twin.eval()

@@ -1,0 +1,33 @@
+"""What every feature provides."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from udoppler.nn.spectrum import BurstSpectrum, bridge_dead_bursts
+
+
+class Feature(nn.Module):
+    """Built from `(radar, framing, **options)`, in two stages.
+
+    `columns` works on each burst alone. Where it is a `BurstSpectrum`, a column is computed once and
+    shared by every shift and flip, and can be augmented. `image` works on a window of columns.
+    """
+
+    columns: nn.Module
+    ignores_direction = False  # a window and its Doppler mirror give the same image
+
+    @property
+    def spectrum(self) -> BurstSpectrum | None:
+        return self.columns if isinstance(self.columns, BurstSpectrum) else None
+
+    def measure(self, columns: Tensor, doppler_bins: Tensor, symmetric: bool) -> dict[str, Any]:
+        """Values for the options that were left open, from a sample of training windows."""
+        return {}
+
+    def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
+        """(window, channel, ..., Doppler, time). It may overwrite `columns`."""
+        raise NotImplementedError
+
+    def forward(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
+        return self.image(bridge_dead_bursts(columns), doppler_bins)

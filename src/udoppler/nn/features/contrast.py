@@ -1,0 +1,97 @@
+"""Power over the window's own noise and clutter, cropped to where the target is. docs/method.md says why."""
+
+import math
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional
+
+from udoppler.core.radar import Framing, Radar
+from udoppler.nn.features.base import Feature
+from udoppler.nn.floors import clutter_floor, noise_floor, signed_bins
+from udoppler.nn.spectrum import BurstSpectrum
+
+TRAVELS_BEYOND = 0.04  # of the Doppler axis: a body that is usually farther from zero is on its way somewhere
+CROP_KEEPS = 0.95  # of what stands above the floor
+TIE_BREAK = 0.013  # keeps an exact tie from falling differently in different runtimes
+
+
+class Contrast(Feature):
+    """`follow_body`: centre on the body and divide out the clutter. Otherwise zero Doppler stays in the middle.
+    `approach`: mirror a receding body. `bins`: the height of the crop.
+    `level`: the log power that absolute level is measured from; without it, the window's noise floor.
+    """
+
+    signed: Tensor
+    angle: Tensor
+
+    def __init__(
+        self,
+        radar: Radar,
+        framing: Framing,
+        *,
+        follow_body: bool | None = None,
+        approach: bool | None = None,
+        bins: Annotated[int, Field(ge=8, le=4096)] | None = None,
+        level: float | None = None,
+        remove_clutter: bool = True,
+        position: bool = True,
+    ) -> None:
+        super().__init__()
+        spectrum = self.columns = BurstSpectrum(radar, framing)
+        self.count, self.is_iq = spectrum.bins, spectrum.is_iq
+        self.follow_body, self.approach, self.bins, self.level = follow_body, approach, bins, level
+        self.remove_clutter, self.position = remove_clutter, position
+        self.ignores_direction = bool(follow_body and approach)
+        self.register_buffer("signed", signed_bins(self.count), persistent=False)
+        self.register_buffer("angle", (self.signed + TIE_BREAK) * (2 * math.pi / self.count), persistent=False)
+
+    def measure(self, columns: Tensor, doppler_bins: Tensor, symmetric: bool) -> dict[str, Any]:
+        profile = columns.mean(1)
+        body = self._body_bin(profile - clutter_floor(profile), doppler_bins)
+        travels = bool(body.abs().float().median() > TRAVELS_BEYOND * self.count)
+        follow = travels if self.follow_body is None else self.follow_body
+        # What changes from burst to burst is the target. Noise changes alike in every bin, and is taken off.
+        spread = columns.std(1).gather(1, (self.signed + body[:, None] * follow) % self.count).square()
+        lift = (profile - clutter_floor(profile)).gather(1, (self.signed + body[:, None] * follow) % self.count)
+        signal = (lift if follow else spread).mean(0)
+        excess = (signal - signal.quantile(0.4)).clamp_min(0)
+        by_distance = torch.bincount(self.signed.abs(), excess).cumsum(0)
+        reach = int(torch.searchsorted(by_distance, CROP_KEEPS * by_distance[-1]))
+        bins = min(max(math.ceil(reach / 4) * 8, 24), self.count)
+        # Where nothing travels, loudness is evidence. Ready-made spectrograms are often scaled file by file.
+        level = float(noise_floor(profile).median()) if self.is_iq and not follow else None
+        chosen = {"follow_body": follow, "approach": symmetric and follow, "bins": bins, "level": level}
+        return {key: value for key, value in chosen.items() if getattr(self, key) is None}
+
+    def _body_bin(self, lift: Tensor, doppler_bins: Tensor) -> Tensor:
+        """(window,) signed: the tracker's circular mean where it has any bin, else the peak of `lift`."""
+        smooth = lift * (1 + TIE_BREAK * (self.signed > 0))
+        for _ in range(3):
+            smooth = smooth + smooth.roll(1, 1) + smooth.roll(-1, 1)
+        known, angles = (doppler_bins >= 0).float(), doppler_bins * (2 * math.pi / self.count)
+        east, north = ((known * part).sum(1, keepdim=True) for part in (angles.cos(), angles.sin()))
+        tracked = east * self.angle.cos() + north * self.angle.sin()
+        return self.signed[torch.where(known.sum(1, keepdim=True) > 0, tracked, smooth).argmax(1)]
+
+    def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
+        profile, height = columns.mean(1), self.bins or self.count
+        offsets = torch.arange(height, device=columns.device)[None] - height // 2
+        if self.follow_body:
+            floor = clutter_floor(profile)
+            body = self._body_bin(profile - floor, doppler_bins)[:, None]
+            direction = torch.where(body < 0, -1 if self.approach else 1, 1)
+            position, rows = direction * body + offsets, (body + direction * offsets) % self.count
+            floor = floor.gather(1, rows) if self.remove_clutter else noise_floor(profile)
+            crop = columns.gather(2, rows[:, None].expand(-1, columns.shape[1], -1))
+            channels = [functional.softplus(crop - floor[:, None]) - 1]
+        else:
+            position, floor = offsets, noise_floor(profile)[:, None]
+            crop = torch.maximum(columns[:, :, offsets[0] % self.count], floor - 8)
+            level = functional.softplus(crop - floor) - 1 if self.level is None else crop - self.level
+            channels = [functional.softplus(crop - crop.mean(1, keepdim=True)) - 1, level / 2]
+        if self.position:
+            channels.append((2 * position / height)[:, None].expand_as(crop))
+        return torch.stack(channels, -1).permute(0, 3, 2, 1)

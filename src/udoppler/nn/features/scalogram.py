@@ -1,0 +1,109 @@
+"""A continuous wavelet transform along each burst's pulses, as one matrix product."""
+
+from typing import Annotated
+
+import numpy as np
+import torch
+from numpy.polynomial import Polynomial
+from pydantic import Field
+from torch import Tensor, nn
+
+from udoppler.core.arrays import Array
+from udoppler.core.errors import InputError, unknown
+from udoppler.core.radar import Framing, Radar
+from udoppler.nn.features.base import Feature
+from udoppler.nn.features.spectrogram import standardise
+from udoppler.nn.floors import signed_bins
+from udoppler.nn.spectrum import log_power, organisers_taper, real_matrix, suppress_glitches
+
+WAVELETS = (*(f"cgau{order}" for order in range(1, 9)), "morl", "mexh")
+WAVELET_POINTS = 1 << 12  # PyWavelets' sampling, so that the two agree
+MAX_MATRIX_VALUES = 1 << 26
+
+
+def mother_wavelet(name: str) -> tuple[Array, Array]:
+    """Times and values."""
+    if name not in WAVELETS:
+        raise unknown("wavelet", name, WAVELETS)
+    reach = 5 if name.startswith("cgau") else 8
+    time = np.linspace(-reach, reach, WAVELET_POINTS)
+    if name == "morl":
+        return time, np.exp(-(time**2) / 2) * np.cos(5 * time)
+    if name == "mexh":
+        values = (1 - time**2) * np.exp(-(time**2) / 2)
+    else:  # a derivative of exp(-it - t²)
+        factor = Polynomial([1])
+        for _ in range(int(name[-1])):
+            factor = factor.deriv() + factor * Polynomial([-1j, -2])
+        values = factor(time) * np.exp(-1j * time - time**2)
+    return time, values / np.sqrt(np.trapezoid(np.abs(values) ** 2, time))
+
+
+def wavelet_matrix(name: str, scales: tuple[float, ...], pulses: int) -> Array:
+    """(pulse, scale, position): the transform of each unit impulse, by differencing the wavelet's integral."""
+    time, values = mother_wavelet(name)
+    step = time[1] - time[0]
+    integral = np.conj(np.cumsum(values) * step)
+    matrix = np.zeros((pulses, len(scales), pulses), complex)
+    for number, scale in enumerate(scales):
+        at = (np.arange(scale * (time[-1] - time[0]) + 1) / (scale * step)).astype(int)
+        taps = integral[at[at < len(integral)]][::-1]
+        lag = np.arange(pulses) - np.arange(pulses)[:, None] + (len(taps) - 2) // 2 + 1
+        kernel = -np.sqrt(scale) * np.diff(taps, prepend=0, append=0)
+        matrix[:, number] = np.where((lag >= 0) & (lag < len(kernel)), kernel.take(lag, mode="clip"), 0)
+    return matrix
+
+
+class BurstWavelets(nn.Module):
+    """(..., pulse, 2) to log power (..., scale, position)."""
+
+    matrix: Tensor
+
+    def __init__(self, wavelet: str, scales: tuple[float, ...], pulses: int) -> None:
+        super().__init__()
+        transform = (
+            torch.from_numpy(wavelet_matrix(wavelet, scales, pulses - 2)) * organisers_taper(pulses)[:, None, None]
+        )
+        self.shape = transform.shape[1:]
+        self.register_buffer("matrix", real_matrix(transform.flatten(1)), persistent=False)
+
+    def forward(self, samples: Tensor) -> Tensor:
+        coefficients = suppress_glitches(samples)[..., 1:-1, :].flatten(-2) @ self.matrix
+        return log_power(*coefficients.chunk(2, -1)).unflatten(-1, self.shape)
+
+
+class Scalogram(Feature):
+    """(window, 1, scale, position, time), floored at the median less one, and standardised."""
+
+    nearest_scale: Tensor
+
+    def __init__(
+        self,
+        radar: Radar,
+        framing: Framing,
+        *,
+        wavelet: str = "cgau1",
+        scales: Annotated[tuple[Annotated[float, Field(ge=1, le=512)], ...], Field(min_length=1)] = (*range(1, 9),),
+    ) -> None:
+        super().__init__()
+        pulses = framing.burst_samples
+        if radar.kind != "iq":
+            raise InputError("A scalogram needs I/Q samples, and this data holds only magnitudes. Use another recipe.")
+        if 4 * pulses**2 * len(scales) > MAX_MATRIX_VALUES:
+            raise InputError("That scalogram is too large. Use fewer scales, or a smaller `--set burst_pulses=N`.")
+        self.columns, self.scales = BurstWavelets(wavelet, scales, pulses), scales
+        time, values = mother_wavelet(wavelet)
+        frequencies = np.fft.fftfreq(16 * len(time), time[1] - time[0])
+        centre = abs(frequencies[np.abs(np.fft.fft(values, len(frequencies))).argmax()])
+        gap = signed_bins(pulses).abs()[:, None] / pulses - centre / torch.tensor(scales)
+        self.register_buffer("nearest_scale", gap.abs().argmin(1), persistent=False)
+
+    def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
+        # The median of every 61st value is as good a floor, and spares sorting them all.
+        sample = columns.flatten(1)[:, ::61]
+        median = sample.topk((sample.shape[1] + 1) // 2, largest=False, sorted=False).values.amax(1)
+        floor = median[:, None, None] - 2  # log power is twice log magnitude
+        scale = self.nearest_scale[doppler_bins % len(self.nearest_scale)].where(doppler_bins >= 0, -1)
+        is_marked = scale[..., None] == torch.arange(len(self.scales), device=scale.device)
+        level = torch.where(is_marked, columns.flatten(1).amax(1)[:, None, None], floor)
+        return standardise(torch.maximum(columns, level[..., None])).permute(0, 2, 3, 1)[:, None]

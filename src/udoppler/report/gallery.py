@@ -1,0 +1,108 @@
+"""The most confident mistakes, each with a map of what the network relied on.
+
+Patches are hidden in the samples themselves, so the map works for any feature, ensemble or export.
+"""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from udoppler.core.arrays import Array
+from udoppler.core.card import Predictor
+from udoppler.data.windows import Framed
+from udoppler.report.doppler import DopplerAxes
+from udoppler.report.style import Picture, data_uri
+from udoppler.runtime.batch import score_windows
+from udoppler.scoring.summary import Predictions
+
+MOST_MISTAKES = 12
+MOST_SECONDS = 2.5  # a slow network gets a shorter gallery
+TIME_PATCHES, DOPPLER_PATCHES = 4, 8
+MOST_WINDOWS = 16
+
+
+@dataclass(frozen=True)
+class Mistake:
+    name: str
+    label: str
+    predicted: str
+    confidence: float
+    site: str
+    picture: str
+
+
+def occupied_bins(columns_db: Array) -> Array:
+    """The signed Doppler bins over which the patches are laid: the stretch that stands above the floor."""
+    peaks = np.fft.fftshift(np.quantile(columns_db, 0.9, axis=0))
+    raised = np.flatnonzero(peaks >= min(np.quantile(peaks, 0.25) + 5, peaks.max()))
+    low, high = np.quantile(raised, [0.03, 0.97]).astype(int) + np.array([-DOPPLER_PATCHES, DOPPLER_PATCHES]) // 2
+    return np.arange(max(low, 0), min(high + 1, len(peaks))) - len(peaks) // 2
+
+
+def occlusion_map(predictor: Predictor, samples: Array, doppler_bins: Array, guess: int, bins: Array) -> Array:
+    """(burst, Doppler): how far the log-odds of `guess` fall when the patch there sinks to the noise floor."""
+    is_iq = samples.ndim == 3
+    if is_iq:
+        iq = samples.view(np.complex64)[..., 0]
+        spectrum = np.fft.fft(iq - iq.mean(1, keepdims=True))
+        noise = np.random.default_rng(0).standard_normal((*spectrum.shape, 2)) @ [1, 1j]
+        floor = noise * np.quantile(np.abs(spectrum), 0.25) / np.quantile(np.abs(noise), 0.25)
+    else:
+        spectrum, floor = samples, np.median(samples)
+    patch = np.zeros(spectrum.shape, int)
+    for band, band_bins in enumerate(np.array_split(bins, DOPPLER_PATCHES)):
+        patch[:, band_bins] = 1 + band * TIME_PATCHES + (np.arange(len(patch)) * TIME_PATCHES // len(patch))[:, None]
+    numbers = np.arange(patch.max() + 1)[:, None, None]  # number 0 hides nothing
+    hidden = np.where((patch == numbers) & (numbers > 0), floor, spectrum)
+    if is_iq:
+        hidden = (np.fft.ifft(hidden) + iq.mean(1, keepdims=True)).astype(np.complex64).view(np.float32)
+    variants = hidden.astype(np.float32).reshape(len(numbers), *samples.shape)
+    probabilities = predictor(variants, np.tile(doppler_bins, (len(numbers), 1)))[0].astype(float) + 1e-12
+    log_odds = np.log(probabilities[:, guess] / np.delete(probabilities, guess, 1).sum(1))
+    return np.asarray((log_odds[0] - log_odds)[patch])
+
+
+def _draw(scale: DopplerAxes, columns_db: Array, reliance: Array, bins: Array) -> Picture:
+    figure = Picture((4.2, 2.3))
+    left, right = figure.add_axes((0.14, 0.2, 0.41, 0.77)), figure.add_axes((0.57, 0.2, 0.41, 0.77))
+    scale.draw(left, columns_db)
+    scale.draw(right, columns_db, colours="gray")
+    heat = np.fft.fftshift(reliance.clip(0), 1).T / max(reliance.max(), 1e-6)
+    overlay = np.dstack([np.full_like(heat, 0.9), np.full_like(heat, 0.62), np.zeros_like(heat), 0.75 * heat])
+    right.imshow(overlay, aspect="auto", origin="lower", extent=scale.extent(len(columns_db)))
+    right.set(ylabel="", yticks=[])
+    low, high = scale.extent(1)[2:]
+    for axes in (left, right):
+        axes.set_ylim(
+            max((bins[0] - 8) * scale.doppler_unit[0], low), min((bins[-1] + 8) * scale.doppler_unit[0], high)
+        )
+        axes.tick_params(labelsize=7)
+        axes.xaxis.label.set_fontsize(8)
+        axes.yaxis.label.set_fontsize(8)
+    return figure
+
+
+def confident_mistakes(predictions: Predictions, framed: Framed, predictor: Predictor) -> list[Mistake]:
+    scores, confidence = predictions.scores, predictions.probabilities.max(1)
+    wrong = predictions.table.assign(doubt=-confidence)[scores.truth != scores.predicted].sort_values("doubt")
+    wrong = wrong.drop_duplicates("track")
+    turn = wrong.groupby("label").cumcount().sort_values(kind="stable")  # each class in turn, so that all are shown
+    windows, scale = framed.covering(), DopplerAxes(framed.tracks.radar, framed.framing)
+    deadline, mistakes = time.monotonic() + MOST_SECONDS, []
+    for row in turn.index[:MOST_MISTAKES]:
+        own, guess = windows[windows.row == row], int(scores.predicted[row])
+        own = own[:: -(-len(own) // MOST_WINDOWS)]
+        worst = own[[score_windows(predictor, framed, own, quiet=True)[0][:, guess].argmax()]]
+        samples, doppler_bins = (part[0] for part in framed.gather(worst))
+        columns_db = scale.columns_db(samples)
+        bins = occupied_bins(columns_db)
+        picture = _draw(scale, columns_db, occlusion_map(predictor, samples, doppler_bins, guess, bins), bins)
+        facts = predictions.table.iloc[row]
+        name, predicted = framed.tracks.name(row), predictions.classes[guess]
+        mistakes.append(
+            Mistake(name, facts["label"], predicted, confidence[row], facts.get("site", ""), data_uri(picture))
+        )
+        if time.monotonic() > deadline:
+            break
+    return sorted(mistakes, key=lambda mistake: -mistake.confidence)

@@ -1,0 +1,76 @@
+"""One self-contained HTML report."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from udoppler.core.card import Card, Predictor
+from udoppler.data.windows import Framed, Windows
+from udoppler.report import charts, verdict
+from udoppler.report.doppler import DopplerAxes
+from udoppler.report.gallery import confident_mistakes
+from udoppler.report.style import Picture, data_uri
+from udoppler.runtime.batch import BATCH_WINDOWS
+from udoppler.scoring.summary import Predictions, figure, headline
+
+MOST_SNR_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The predictions that a report is about. With their rows and predictor, it also shows recordings."""
+
+    predictions: Predictions
+    summary: dict[str, Any]
+    framed: Framed | None = None
+    predictor: Predictor | None = None
+    is_test: bool = False
+    risks: Sequence[str] = ()
+
+
+def _score_against_snr(predictions: Predictions, framed: Framed) -> Picture:
+    rows = np.sort(np.random.default_rng(0).permutation(len(framed.tracks))[:MOST_SNR_ROWS])
+    middle = np.maximum(framed.bursts[rows] - framed.framing.window_bursts, 0) // 2
+    windows, scale = Windows(rows, middle, np.zeros_like(rows)), DopplerAxes(framed.tracks.radar, framed.framing)
+    parts = (windows[start : start + BATCH_WINDOWS] for start in range(0, len(rows), BATCH_WINDOWS))
+    snr_db = np.concatenate([scale.snr_db(framed.gather(part)[0]) for part in parts])
+    return charts.draw_score_against_snr(predictions.where(rows), snr_db)
+
+
+def _charts(card: Card, subject: Subject | None) -> dict[str, Picture]:
+    pictures: dict[str, Picture] = {}
+    if subject:
+        pictures["ROC"], pictures["Precision and recall"] = charts.draw_curves(subject.predictions)
+        pictures["Confusion matrix"] = charts.draw_confusion(subject.predictions)
+        pictures["Reliability"] = charts.draw_reliability(subject.predictions)
+        if subject.framed:
+            pictures["Score against SNR"] = _score_against_snr(subject.predictions, subject.framed)
+    if any(card.training.get("curves", [])):
+        pictures["Learning curves"] = charts.draw_learning(card.training["curves"])
+    return pictures
+
+
+def render_page(card: Card, subject: Subject | None) -> str:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("udoppler.report", "."), autoescape=True)
+    environment.filters["figure"] = figure
+    summary, test_sites, mistakes = subject.summary if subject else None, None, None
+    if subject and subject.is_test:
+        test_sites = set(subject.predictions.table.get("site", [""]))
+    if subject and subject.framed and subject.predictor:
+        mistakes = confident_mistakes(subject.predictions, subject.framed, subject.predictor)
+    return environment.get_template("report.html.jinja").render(
+        card=card,
+        summary=summary,
+        test=subject.framed.tracks if subject and subject.is_test and subject.framed else None,
+        headline=headline(len(card.classes)),
+        expected=verdict.expected_score(card, summary, test_sites),
+        weakest=verdict.weakest_group(card, summary),
+        risks=verdict.risks(card, summary, subject.risks if subject else ()),
+        charts={title: data_uri(picture) for title, picture in _charts(card, subject).items()},
+        mistakes=mistakes,
+        blueprint=json.dumps(card.blueprint.model_dump(exclude_none=True), ensure_ascii=False),
+    )

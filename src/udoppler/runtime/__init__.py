@@ -1,0 +1,1 @@
+"""Running any predictor over tracks or a stream. Imports no torch."""

@@ -1,0 +1,1 @@
+"""Metrics, intervals, calibration and ensemble weights: tables in, numbers out."""

@@ -1,0 +1,76 @@
+"""What is fitted on held-out predictions: a temperature, and a threshold for a false-alarm rate."""
+
+import math
+
+import numpy as np
+
+from udoppler.core.arrays import Array
+from udoppler.core.card import OperatingPoint
+from udoppler.core.errors import InputError, unknown
+from udoppler.core.text import class_numbers
+from udoppler.data.groups import independent_units
+from udoppler.scoring.metrics import interval
+from udoppler.scoring.summary import Predictions
+
+TEMPERATURES = np.geomspace(0.4, 10, 57)
+FEWEST_FALSE_ALARMS = 3  # with none in n trials, a rate is still only known to be under 3 / n
+
+
+def row_means(values: Array, row: Array) -> Array:
+    """The mean of (window, class) over each row's windows, which are consecutive."""
+    starts = np.flatnonzero(np.diff(row, prepend=-1))
+    return np.asarray(np.add.reduceat(values, starts) / np.diff(starts, append=len(row))[:, None])
+
+
+def tempered(probabilities: Array, temperature: float) -> Array:
+    powers = probabilities.astype(np.float64) ** (1 / temperature)
+    return np.asarray(powers / powers.sum(1, keepdims=True))
+
+
+def fit_temperature(window_probabilities: Array, row: Array, truth: Array, weights: Array) -> float:
+    """The temperature with the least log loss. Platt's soft targets keep a perfect score from meaning certainty."""
+    class_count = window_probabilities.shape[1]
+    doubt = 1 / (np.bincount(truth, minlength=class_count)[truth, None] + 2)
+    targets = np.where(np.arange(class_count) == truth[:, None], 1 - doubt, doubt / (class_count - 1))
+
+    def loss(temperature: float) -> float:
+        probabilities = row_means(tempered(window_probabilities, temperature), row)
+        return float(-weights @ (targets * np.log(probabilities + 1e-12)).sum(1))
+
+    return float(min(TEMPERATURES, key=loss))
+
+
+def fit_operating_point(held_out: Predictions, label: str, false_alarm_rate: float) -> OperatingPoint:
+    """The lowest threshold at which at most that share of the other classes' rows lies above it."""
+    number = int(class_numbers([label], held_out.classes)[0])
+    if number < 0:
+        raise unknown("class", label, held_out.classes)
+    if not 0 < false_alarm_rate < 1:
+        raise InputError(f"A false-alarm rate of {false_alarm_rate:g} is not between 0 and 1. For 5%, give 0.05.")
+    is_target, score = held_out.scores.truth == number, held_out.probabilities[:, number]
+    others = held_out.table["track"][~is_target].nunique()
+    if not is_target.any():
+        raise InputError(f"No held-out row is of class '{label}'. Train with a `--split` that holds some out.")
+    if others * false_alarm_rate < FEWEST_FALSE_ALARMS:
+        raise InputError(
+            f"{others} held-out tracks of other classes are too few to support a false-alarm rate of "
+            f"{false_alarm_rate:g}. That takes {math.ceil(FEWEST_FALSE_ALARMS / false_alarm_rate):,}; "
+            f"these support {FEWEST_FALSE_ALARMS / max(others, 1):.3g} or more."
+        )
+
+    def threshold(weights: Array) -> float:
+        return float(np.quantile(score, 1 - false_alarm_rate, weights=weights * ~is_target, method="inverted_cdf"))
+
+    def detection_rate(weights: Array) -> float:
+        if not (weights[is_target].any() and weights[~is_target].any()):
+            return math.nan
+        return float(np.average(score > threshold(weights), weights=weights * is_target))
+
+    weights = held_out.weights
+    return OperatingPoint(
+        label=held_out.classes[number],
+        false_alarm_rate=false_alarm_rate,
+        threshold=threshold(weights),
+        detection_rate=detection_rate(weights),
+        detection_interval=interval(detection_rate, weights, independent_units(held_out.table)[1]) or (0, 1),
+    )

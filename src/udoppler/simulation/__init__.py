@@ -1,0 +1,1 @@
+"""Simulated radar: walking people and four-legged animals, at sites that differ."""

@@ -1,0 +1,59 @@
+"""Starting from a trained model, to fit a new site or new classes from a few recordings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from udoppler.core.card import Card, Single
+from udoppler.core.errors import InputError, listing
+from udoppler.core.recipe import Recipe
+from udoppler.core.text import fold
+from udoppler.nn.classifier import Classifier
+
+RATE_FACTOR = 0.05
+NEW_CLASS_RATE_FACTOR = 0.4
+EPOCHS = 150
+FIXED = ("feature", "network", "burst_pulses", "window_bursts", "learn_presence")
+
+
+@dataclass(frozen=True)
+class Origin:
+    card: Card
+    module: nn.Module
+
+    def keeps_classes(self, classes: list[str]) -> bool:
+        return set(map(fold, classes)) <= set(map(fold, self.card.classes))
+
+    @property
+    def first_learning_rate(self) -> float:
+        """The rate of the first run of all, so that adapting twice does not slow down twice."""
+        return float(self.card.training["first_learning_rate"])
+
+    def recipe(self, classes: list[str], settings: Mapping[str, Any]) -> Recipe:
+        """The model's own recipe, made gentler."""
+        if not isinstance(self.card.blueprint, Single):
+            raise InputError("`--from` takes one network, and this model is an ensemble. Adapt one of its members.")
+        own = self.card.blueprint.recipe
+        rate = self.first_learning_rate * (RATE_FACTOR if self.keeps_classes(classes) else NEW_CLASS_RATE_FACTOR)
+        gentler = {"learning_rate": rate, "epochs": EPOCHS, "schedule": "anneal", "refit": True}
+        recipe = own.with_settings({**gentler, **settings})
+        if changed := [key for key in FIXED if getattr(recipe, key) != getattr(own, key)]:
+            raise InputError(f"An adapted model keeps its {listing(changed)}. To change that, train a new one.")
+        return recipe
+
+    @torch.no_grad()
+    def initialise(self, classifier: Classifier, classes: list[str]) -> None:
+        """Copy the weights. For other classes, the output layer starts afresh but for its presence logit."""
+        old, new = self.module.state_dict(), classifier.state_dict()
+        if classes == self.card.classes:
+            classifier.load_state_dict(old)
+            return
+        last_layer = [name for name, _ in classifier.named_parameters()][-1].rpartition(".")[0] + "."
+        for name, value in new.items():
+            if not name.startswith(last_layer):
+                value.copy_(old[name])
+            elif classifier.detector is None:
+                value[-1] = old[name][-1]

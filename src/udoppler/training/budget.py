@@ -1,0 +1,36 @@
+"""How far along a run is, by steps or by the wall clock, and the learning rate that goes with it."""
+
+import math
+from dataclasses import dataclass
+
+WARM_UP_SHARE, DECAY_SHARE = 0.05, 0.6
+MOST_RESERVED_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Training ends at whichever comes first. Times are those of `time.monotonic`."""
+
+    steps: float = math.inf
+    started: float = 0.0
+    deadline: float = math.inf
+
+    def advance(self, progress: float, step: int, now: float, step_s: float, reserve_s: float) -> float:
+        """Progress, from 0 to 1, after a step. What is left of it is spread over the time that is left."""
+        by_steps = step / self.steps
+        if math.isinf(self.deadline):
+            return min(by_steps, 1.0)
+        left_s = self.deadline - now - min(reserve_s, MOST_RESERVED_SHARE * (self.deadline - self.started))
+        if left_s < step_s:
+            return 1.0
+        return min(max(by_steps, progress + (1 - progress) * step_s / (step_s + left_s)), 1.0)
+
+    def part(self, now: float, parts_left: int, parts: int) -> "Budget":
+        """One member's share, when `parts_left` of `parts` are still to be trained."""
+        steps = self.steps if math.isinf(self.steps) else max(self.steps // parts, 1)
+        return Budget(steps, now, now + (self.deadline - now) / parts_left)
+
+
+def annealed(progress: float) -> float:
+    """A short warm-up, a hold, and a straight fall to zero."""
+    return min(0.02 + progress / WARM_UP_SHARE, 1.0, max(1 - progress, 0.0) / DECAY_SHARE)

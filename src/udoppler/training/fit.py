@@ -1,0 +1,208 @@
+"""A whole run: from tracks, a split and a recipe to a trained module and its held-out predictions."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import nn
+
+from udoppler.core.arrays import Array
+from udoppler.core.card import Blend, Card, Single
+from udoppler.core.console import log
+from udoppler.core.errors import InputError, listing
+from udoppler.core.radar import Framing
+from udoppler.core.recipe import Recipe
+from udoppler.core.text import class_numbers
+from udoppler.core.tracks import TrackSet
+from udoppler.data.groups import balanced_weights
+from udoppler.data.sampling import Sampler, row_weights
+from udoppler.data.splits import Split
+from udoppler.data.windows import Catalogue, Framed
+from udoppler.nn.classifier import Classifier, Committee, OwnNetwork, build_feature
+from udoppler.nn.layers import parameter_count
+from udoppler.scoring.blending import combine
+from udoppler.scoring.calibration import fit_temperature, row_means, tempered
+from udoppler.training.adapt import Origin
+from udoppler.training.budget import Budget
+from udoppler.training.checkpoint import Checkpoints
+from udoppler.training.images import ImageSource
+from udoppler.training.loop import Draws, Job, Run
+from udoppler.training.members import bagged, boosted
+from udoppler.training.resolve import absence_is_a_class, resolve, usable_rows
+
+NOISE_WINDOW_SHARE = 1 / 32
+BOOSTING_SHARE = 0.2  # of a member's time, kept for finding its mistakes
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`scored` is the module as it was when `held_out_rows` got their `probabilities`."""
+
+    card: Card
+    module: nn.Module
+    scored: nn.Module
+    trained_rows: Array
+    held_out_rows: Array
+    probabilities: Array
+
+
+@dataclass(frozen=True)
+class Plan:
+    tracks: TrackSet
+    split: Split
+    recipe: Recipe
+    framing: Framing
+    budget: Budget
+    seed: int
+    own: OwnNetwork | None = None
+    origin: Origin | None = None
+    checkpoints: Checkpoints | None = None
+
+
+def accelerator() -> Accelerator:
+    return Accelerator(cpu=not torch.cuda.is_available())
+
+
+def fit(plan: Plan, accelerator: Accelerator) -> Fitted:
+    with torch.random.fork_rng([]):  # the caller's random numbers are not ours to change
+        return _Fit(plan, accelerator).run()
+
+
+class _Fit:
+    def __init__(self, plan: Plan, accelerator: Accelerator) -> None:
+        self.plan, tracks, split, framing = plan, plan.tracks, plan.split, plan.framing
+        usable = usable_rows(tracks, plan.recipe)
+        if missing := set(tracks.classes) - set(tracks.table["label"][usable & split.training].unique()):
+            raise InputError(f"The rows that this recipe trains on hold no {listing(missing)}. Set auxiliary=true.")
+        Framed(tracks[usable | split.validation], framing)  # refuses every short recording at once
+        training = Framed(tracks[usable & split.training], framing)
+        self.recipe = recipe = plan.recipe if plan.origin else resolve(plan.recipe, training)
+        self.card = self._card(training)
+        usable = usable_rows(tracks, recipe)
+        self.held_out_rows = np.flatnonzero(split.validation & ~tracks.is_background)
+        self.refits = recipe.refit and len(self.held_out_rows) > 0
+        self.rows = np.flatnonzero(usable if self.refits else usable & split.training)
+        self.pool = Framed(tracks[self.rows], framing)
+        self.first_classifier = self._classifier(0)  # a network that does not fit is refused before any long work
+
+        feature = build_feature(recipe, tracks.radar, framing)
+        source = ImageSource(self.pool, feature, accelerator.device, recipe.augment)
+        source.cache_columns(mirrored=bool(set(recipe.flips) - {"time"}))
+        teaches_noise = plan.recipe.learn_presence and feature.spectrum and not self.card.absence_is_a_class
+        labels = class_numbers(tracks.table["label"], self.card.classes)
+        self.job = Job(
+            recipe=recipe,
+            source=source,
+            labels=labels[self.rows],
+            validation=Framed(tracks[self.held_out_rows], framing) if len(self.held_out_rows) else None,
+            validation_labels=labels[self.held_out_rows],
+            noise_windows=round(NOISE_WINDOW_SHARE * recipe.batch_size) if teaches_noise else 0,
+            is_adapting=plan.origin is not None,
+            accelerator=accelerator,
+            checkpoints=plan.checkpoints,
+        )
+
+    def _card(self, training: Framed) -> Card:
+        tracks, origin = self.plan.tracks, self.plan.origin
+        keeps_classes = origin and origin.keeps_classes(tracks.classes)
+        return Card(
+            classes=origin.card.classes if origin and keeps_classes else tracks.classes,
+            radar=origin.card.radar if origin else tracks.radar,
+            framing=self.plan.framing,
+            uses_tracker=tracks.store.doppler_bins is not None,
+            background=tracks.background if tracks.is_background.any() else origin and origin.card.background,
+            absence_is_a_class=not self.recipe.learn_presence and absence_is_a_class(training),
+            blueprint=Single(recipe=self.recipe),
+        )
+
+    def _classifier(self, member: int) -> Classifier:
+        torch.default_generator.manual_seed(self.plan.seed * self.recipe.members + member)
+        classifier = Classifier(Single(recipe=self.recipe), self.card, self.plan.own)
+        if self.plan.origin:
+            self.plan.origin.initialise(classifier, self.card.classes)
+        if classifier.detector:
+            classifier.detector.measure_noise()
+        return classifier
+
+    def _draws(self, in_stage: Array, emphasis: Array | None, member: int) -> Draws:
+        rows, recipe = np.flatnonzero(in_stage), self.recipe
+        catalogue = Catalogue(Framed(self.pool.tracks[rows], self.plan.framing), recipe.shifts, recipe.flips)
+        weights = None
+        if recipe.sampling == "balanced" or emphasis is not None:
+            weights = row_weights(catalogue, recipe.sampling == "balanced") * (
+                1 if emphasis is None else emphasis[rows]
+            )
+        return Draws(Sampler(catalogue, [self.plan.seed, member], weights), rows)
+
+    def _budget(self, member: int, epoch_windows: int) -> Budget:
+        recipe, budget = self.recipe, self.plan.budget
+        share = budget.part(time.monotonic(), recipe.members - member, recipe.members)
+        if recipe.ensemble == "boosting" and member + 1 < recipe.members:
+            share = replace(share, deadline=share.started + (1 - BOOSTING_SHARE) * (share.deadline - share.started))
+        if recipe.epochs and math.isinf(budget.steps):
+            batch_windows = recipe.batch_size * self.job.accelerator.num_processes
+            share = replace(share, steps=math.ceil(recipe.epochs * epoch_windows / batch_windows))
+        return share
+
+    def run(self) -> Fitted:
+        recipe, runs, emphasis = self.recipe, list[Run](), None
+        in_training = self.plan.split.training[self.rows]
+        for member in range(recipe.members):
+            if recipe.members > 1 and recipe.ensemble == "bagging":
+                emphasis = bagged(self.pool.tracks, in_training, [self.plan.seed, member])
+            training = self._draws(in_training, emphasis, member)
+            everything = self._draws(np.ones_like(in_training), emphasis, member) if self.refits else None
+            is_uniform = recipe.sampling == "uniform"
+            epoch_windows = len((everything or training).sampler.catalogue if is_uniform else self.pool.covering())
+            run = Run(self.job, self._classifier(member) if member else self.first_classifier, member, self.plan.seed)
+            budget = self._budget(member, epoch_windows)
+            run.train(budget, training, everything)
+            runs.append(run)
+            if recipe.ensemble == "boosting" and member + 1 < recipe.members:
+                deadline = budget.started + (budget.deadline - budget.started) / (1 - BOOSTING_SHARE)
+                emphasis = boosted(run, in_training, emphasis, deadline)
+        return self._assemble(runs)
+
+    def _calibrated(self, run: Run) -> tuple[Single, dict[int, Array]]:
+        """Sets the run's temperature. Returns its blueprint, and the probabilities of each row that it scored."""
+        scores, validation = run.scores, self.job.validation
+        if not scores or not validation:
+            return Single(recipe=self.recipe), {}
+        rows = np.unique(scores.row)
+        if self.recipe.calibrate:
+            weights, truth = balanced_weights(validation.tracks.table.iloc[rows]), self.job.validation_labels[rows]
+            run.classifier.temperature = fit_temperature(scores.probabilities, scores.row, truth, weights)
+        probabilities = row_means(tempered(scores.probabilities, run.classifier.temperature), scores.row)
+        return Single(recipe=self.recipe, temperature=run.classifier.temperature), dict(
+            zip(rows, probabilities, strict=True)
+        )
+
+    def _assemble(self, runs: list[Run]) -> Fitted:
+        singles, scores = zip(*map(self._calibrated, runs), strict=True)
+        rows = np.array(sorted(set.intersection(*map(set, scores))), np.int64)
+        if len(rows) < len(self.held_out_rows):
+            log.warning("There was time to score only %d of %d held-out rows.", len(rows), len(self.held_out_rows))
+        stacked = np.array([[own[row] for row in rows] for own in scores]).reshape(
+            len(runs), -1, len(self.card.classes)
+        )
+        blend = Blend(method="mean", members=list(singles), weights=[1 / len(runs)] * len(runs))
+
+        def joined(part: Callable[[Run], nn.Module]) -> nn.Module:
+            return Committee(blend, [part(run) for run in runs]) if len(runs) > 1 else part(runs[0])
+
+        module, steps = joined(lambda run: run.classifier), sum(run.state.step for run in runs)
+        facts = {
+            "steps": steps,
+            "windows_seen": steps * self.recipe.batch_size * self.job.accelerator.num_processes,
+            "windows_in_a_pass": len(self.pool.covering()),
+            "refitted": self.refits,
+            "curves": [run.state.curve for run in runs],
+        }
+        update = {"blueprint": blend if len(runs) > 1 else singles[0], "parameters": parameter_count(module)}
+        card = self.card.model_copy(update=update | {"training": facts})
+        probabilities = combine("mean", stacked, np.array(blend.weights), 0)
+        return Fitted(card, module, joined(Run.scored_classifier), self.rows, self.held_out_rows[rows], probabilities)

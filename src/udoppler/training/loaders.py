@@ -1,0 +1,165 @@
+"""Tensors for people who bring their own training loop. All of these are thin views of the same windows."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset, IterableDataset, get_worker_info
+
+from udoppler.core.arrays import Array
+from udoppler.core.errors import InputError
+from udoppler.core.files import PathLike
+from udoppler.core.recipe import Flip, Recipe, load_recipe
+from udoppler.core.text import class_numbers
+from udoppler.core.tracks import TrackSet
+from udoppler.data.sampling import Sampler, row_weights
+from udoppler.data.windows import DOPPLER_FLIP, FLIP_BITS, Catalogue, Framed, Windows, choose_framing
+from udoppler.nn.classifier import build_feature
+from udoppler.training.images import ImageSource
+from udoppler.training.resolve import resolve, usable_rows
+
+RecipeLike = Recipe | PathLike
+STREAM_BLOCK_WINDOWS = 64
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What a window is made of: `shift` bursts into the first of `sources`, and then flipped."""
+
+    sources: tuple[str, ...]
+    shift: int
+    flip: Flip | None
+    label: str
+
+
+class _Views:
+    """`like` is the set that the window length, the crop and the classes are measured on."""
+
+    def __init__(
+        self,
+        tracks: TrackSet,
+        like: TrackSet,
+        recipe: RecipeLike,
+        settings: Mapping[str, Any],
+        device: str | torch.device = "cpu",
+    ) -> None:
+        recipe = load_recipe(recipe, {"learn_presence": False, **settings})
+        framing, self.classes = choose_framing(like, recipe), like.classes
+        if tracks is like:
+            tracks.require_labels()
+            tracks = like = tracks[usable_rows(tracks, recipe)]
+        else:
+            like = like[usable_rows(like, recipe)]
+        if not len(like):
+            raise InputError(f"{like.source} holds no row of any class. Give a set with labelled targets.")
+        self.recipe, self.framed = resolve(recipe, Framed(like, framing)), Framed(tracks, framing)
+        self.catalogue = Catalogue(self.framed, self.recipe.shifts, self.recipe.flips)
+        self.labels = torch.from_numpy(class_numbers(tracks.table["label"], self.classes))
+        feature = build_feature(self.recipe, tracks.radar, framing)
+        self.source = ImageSource(self.framed, feature, torch.device(device), self.recipe.augment)
+
+    def pairs(self, windows: Windows, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
+        return self.source.images(windows, generator), self.labels[windows.row].to(self.source.device)
+
+
+def batches(
+    tracks: TrackSet,
+    recipe: RecipeLike = "default",
+    *,
+    seed: int = 0,
+    device: str | torch.device = "cpu",
+    **settings: Any,
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Endless, shuffled, augmented images (batch, channel, Doppler, time) and their numbers in `tracks.classes`.
+
+    Other keywords override the recipe, as in `batch_size=256, shifts=[8, 16, 24], flips=["time"]`.
+    """
+    views = _Views(tracks, tracks, recipe, settings, device)
+    catalogue, balanced = views.catalogue, views.recipe.sampling == "balanced"
+    views.source.cache_columns(mirrored=bool((catalogue.flips & DOPPLER_FLIP).any()))
+    sampler = Sampler(catalogue, [seed], row_weights(catalogue, balanced) if balanced else None)
+    generator = torch.Generator().manual_seed(seed)
+    return (views.pairs(sampler.batch(step, views.recipe.batch_size), generator) for step in itertools.count())
+
+
+class OrderedBatches:
+    """One plain pass over the windows that cover `tracks`, with images made as for the training set `like`.
+
+    Background rows are left out. Stack your probabilities in this order, and give both to `udoppler.evaluate`.
+    """
+
+    def __init__(
+        self,
+        tracks: TrackSet,
+        recipe: RecipeLike = "default",
+        *,
+        like: TrackSet,
+        device: str | torch.device = "cpu",
+        **settings: Any,
+    ) -> None:
+        self.tracks = tracks[~tracks.is_background]
+        self._views = _Views(self.tracks, like, recipe, settings, device)
+        self.classes, self.windows = self._views.classes, self._views.framed.covering()
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        size = self._views.recipe.batch_size
+        return (self._views.pairs(self.windows[start : start + size]) for start in range(0, len(self.windows), size))
+
+
+class WindowDataset(Dataset[tuple[Tensor, Tensor]]):
+    """Every (row, shift, flip) of a recipe, by number. Nothing is stored for a window, and nothing is random."""
+
+    def __init__(self, tracks: TrackSet, recipe: RecipeLike = "alexnet", **settings: Any) -> None:
+        self._views = _Views(tracks, tracks, recipe, settings)
+        self.classes = self._views.classes
+
+    def __len__(self) -> int:
+        return len(self._views.catalogue)
+
+    def _windows(self, numbers: Sequence[int] | Array) -> Windows:
+        numbers = np.asarray(numbers)
+        if ((numbers < -len(self)) | (numbers >= len(self))).any():
+            raise IndexError(f"There are {len(self)} windows.")
+        return self._views.catalogue[numbers % len(self)]
+
+    def __getitems__(self, numbers: Sequence[int] | Array) -> list[tuple[Tensor, Tensor]]:
+        return list(zip(*self._views.pairs(self._windows(numbers)), strict=True))
+
+    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
+        return self.__getitems__([index])[0]
+
+    def describe(self, index: int) -> Sample:
+        window, framed = self._windows([index]), self._views.framed
+        row, shift = int(window.row[0]), int(window.shift[0])
+        crosses = framed.next_row[row] >= 0 and shift + framed.framing.window_bursts > framed.bursts[row]
+        sources = framed.tracks.table[framed.tracks.key_column].iloc[[row, framed.next_row[row]][: 1 + crosses]]
+        flip = next((name for name, bits in FLIP_BITS.items() if bits == window.flips[0]), None)
+        return Sample(tuple(sources), shift, flip, framed.tracks.table["label"].iloc[row])
+
+
+class WindowStream(IterableDataset[tuple[Tensor, Tensor]]):
+    """The same windows, track by track, with the tracks and each track's windows shuffled.
+
+    Each of a DataLoader's workers takes its own tracks. The order follows torch's seed, and changes each epoch.
+    """
+
+    def __init__(self, tracks: TrackSet, recipe: RecipeLike = "alexnet", **settings: Any) -> None:
+        self.dataset = WindowDataset(tracks, recipe, **settings)
+        self.classes, self._catalogue = self.dataset.classes, self.dataset._views.catalogue
+        self._track_rows = list(self._catalogue.framed.tracks.table.groupby("track").indices.values())
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        worker, catalogue = get_worker_info(), self._catalogue
+        own = self._track_rows[worker.id :: worker.num_workers] if worker else self._track_rows
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        for track in rng.permutation(len(own)):
+            numbers = np.concatenate([catalogue.starts[row] + np.arange(catalogue.counts[row]) for row in own[track]])
+            for block in np.array_split(rng.permutation(numbers), -(-len(numbers) // STREAM_BLOCK_WINDOWS)):
+                yield from self.dataset.__getitems__(block)

@@ -1,0 +1,206 @@
+"""Training one network: on the training side of the split, then scored, then on all the data."""
+
+import copy
+import math
+import time
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast
+from torch import Tensor, nn
+
+from udoppler.core.arrays import Array
+from udoppler.core.console import progress
+from udoppler.core.errors import InputError
+from udoppler.core.recipe import Recipe
+from udoppler.data.sampling import Sampler
+from udoppler.data.windows import Framed, Windows
+from udoppler.nn.classifier import Classifier
+from udoppler.training.budget import Budget, annealed
+from udoppler.training.checkpoint import Checkpoints, flat_copies, optimizer_tensors, restore_optimizers, section
+from udoppler.training.images import ImageSource
+from udoppler.training.predictor import TorchPredictor
+from udoppler.training.step import Stepper
+from udoppler.training.validation import WindowScores, score_held_out
+
+BEFORE_REFIT_SHARE = 0.5
+REFIT_RATE_FACTOR = 0.8
+CURVE_POINTS = 20
+CURVE_WINDOWS = 128
+CHECK_LOSS_EVERY = 10  # steps: reading the loss makes a GPU wait
+DIVERGED_LOSS = 1e6
+INFERENCE_COST = 0.5  # of a training step, window for window
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A sampler over some rows of the image source's track set. `rows` says which."""
+
+    sampler: Sampler
+    rows: Array
+
+    def batch(self, step: int, size: int) -> Windows:
+        windows = self.sampler.batch(step, size)
+        return Windows(self.rows[windows.row], windows.shift, windows.flips)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What stays the same for every member of a run."""
+
+    recipe: Recipe
+    source: ImageSource
+    labels: Array  # the class number of each of the source's rows, or -1 for background
+    validation: Framed | None
+    validation_labels: Array
+    noise_windows: int
+    is_adapting: bool
+    accelerator: Accelerator
+    checkpoints: Checkpoints | None
+
+
+@dataclass
+class State:
+    step: int = 0
+    progress: float = 0.0
+    curve: list[dict[str, float | None]] = field(default_factory=list)
+
+
+class Run:
+    def __init__(self, job: Job, classifier: Classifier, member: int, seed: int) -> None:
+        self.job, self.classifier, self.member, self.seed = job, classifier, member, seed
+        known = torch.from_numpy(np.isin(np.arange(classifier.class_count), job.labels))
+        self.stepper = Stepper(classifier, job.recipe, job.accelerator, known)
+        self.state = State()
+        self.scores: WindowScores | None = None
+        self.scored_weights: dict[str, Tensor] = {}  # the network as it was scored, before any refit
+        self.validation_windows = job.validation.covering() if job.validation else None
+        self.step_s = math.inf
+
+    def train(self, budget: Budget, training: Draws, everything: Draws | None) -> None:
+        """With `everything`, the second part of the budget goes on with all the data."""
+        checkpoints = self.job.checkpoints
+        self._resume()
+        boundary = BEFORE_REFIT_SHARE if everything else 1.0
+        with progress("Training", quiet=not self.job.accelerator.is_main_process) as self.report:
+            self._stage(budget, training, 0.0, boundary, 1.0)
+            if self.job.validation and not self.scores:
+                predictor = TorchPredictor(self.classifier, self.job.accelerator.device)
+                self.scores = score_held_out(predictor, self.job.validation, self.job.accelerator, budget.deadline)
+                self.scored_weights = flat_copies(self.classifier.state_dict()) if everything else {}
+            if everything:
+                self._stage(budget, everything, boundary, 1.0, REFIT_RATE_FACTOR)
+        self._check(sum(parameter.detach().sum() * 0 for parameter in self.classifier.parameters()))
+        if checkpoints and checkpoints.writes and self.member + 1 < self.job.recipe.members:
+            self._save(checkpoints)
+        self.classifier.eval()
+
+    def scored_classifier(self) -> Classifier:
+        if not self.scored_weights:
+            return self.classifier
+        twin = copy.deepcopy(self.classifier)
+        twin.load_state_dict(self.scored_weights)
+        return twin
+
+    def _stage(self, budget: Budget, draws: Draws, start: float, end: float, peak: float) -> None:
+        job, state, losses = self.job, self.state, []
+        self._set_training_mode()
+        last = time.monotonic()
+        while state.progress < end:
+            within = (state.progress - start) / (end - start)
+            losses.append(self._step(draws, peak * annealed(within) if job.recipe.schedule == "anneal" else 1.0))
+            state.step += 1
+            now, before = time.monotonic(), state.progress
+            self.step_s = min(self.step_s * 1.05, now - last)
+            state.progress = self._agree(budget.advance(before, state.step, now, now - last, self._validation_s()))
+            last = now
+            if state.step % CHECK_LOSS_EVERY == 0:
+                self._check(losses[-1])
+            if int(state.progress * CURVE_POINTS) > int(before * CURVE_POINTS):
+                self._note_curve(torch.stack(losses).mean())
+                losses = []
+            if job.checkpoints and job.checkpoints.is_due:
+                self._check(torch.stack(losses).mean() if losses else 0.0)
+                self._save(job.checkpoints)
+            self.report(state.progress)
+
+    def _step(self, draws: Draws, rate_factor: float) -> Tensor:
+        job, accelerator = self.job, self.job.accelerator
+        rank, size = accelerator.process_index, job.recipe.batch_size
+        windows = draws.batch(self.state.step, size * accelerator.num_processes)[rank * size : (rank + 1) * size]
+        # Seeding each step leaves no random state for a checkpoint to keep.
+        seed = int(np.random.SeedSequence([self.seed, self.member, self.state.step, rank]).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if accelerator.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        labels = job.labels[windows.row]
+        labels[size - job.noise_windows :] = -1
+        images = job.source.images(windows, torch.default_generator, job.noise_windows)
+        return self.stepper(images, torch.from_numpy(labels).to(accelerator.device, non_blocking=True), rate_factor)
+
+    def _set_training_mode(self) -> None:
+        self.classifier.train()
+        if self.job.is_adapting:  # a few recordings would give poor batch statistics
+            for module in self.classifier.modules():
+                if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                    module.eval()
+
+    def _agree(self, value: float) -> float:
+        """The first process's value, so that all of them stop at the same step."""
+        accelerator = self.job.accelerator
+        if accelerator.num_processes == 1:
+            return value
+        return float(broadcast(torch.tensor(value, dtype=torch.float64, device=accelerator.device)))
+
+    def _cost_s(self, windows: int) -> float:
+        views = 1 + len(self.classifier.views)
+        return INFERENCE_COST * views * windows * self.step_s / self.job.recipe.batch_size
+
+    def _validation_s(self) -> float:
+        if self.scores or not self.validation_windows:
+            return 0.0
+        return self._cost_s(len(self.validation_windows)) / self.job.accelerator.num_processes
+
+    def _check(self, loss: Tensor | float) -> None:
+        if not float(loss) < DIVERGED_LOSS:
+            if self.job.checkpoints:
+                self.job.checkpoints.discard()
+            raise InputError(
+                f"Training diverged by step {self.state.step}, so no model was saved. Lower the learning rate, "
+                f"as in `--set learning_rate={min(self.job.recipe.learning_rate / 10, 1e-3):g}`."
+            )
+
+    def _note_curve(self, loss: Tensor) -> None:
+        """A point of the learning curves. A sample of held-out windows is scored only where that is cheap."""
+        self._check(loss)
+        job, state, windows, held_out_loss = self.job, self.state, self.validation_windows, None
+        is_cheap = self._cost_s(CURVE_WINDOWS) * CURVE_POINTS < 0.03 * self.step_s * state.step / state.progress
+        if job.validation and windows and not self.scores and is_cheap:
+            sample = windows[np.random.default_rng(0).permutation(len(windows))[:CURVE_WINDOWS]]
+            probabilities, _ = TorchPredictor(self.classifier, job.accelerator.device)(*job.validation.gather(sample))
+            right = probabilities[np.arange(len(sample)), job.validation_labels[sample.row]]
+            held_out_loss = float(-np.log(right + 1e-9).mean())
+        state.curve.append({"step": state.step, "loss": float(loss), "held_out_loss": held_out_loss})
+
+    def _save(self, checkpoints: Checkpoints) -> None:
+        sections = {
+            "weights/": self.classifier.state_dict(),
+            "optimizers/": optimizer_tensors(self.stepper.optimizers),
+            "scored/": self.scored_weights,
+            "scores/": {k: torch.from_numpy(v) for k, v in asdict(self.scores).items()} if self.scores else {},
+        }
+        tensors = {prefix + key: value for prefix, part in sections.items() for key, value in part.items()}
+        checkpoints.save(self.member, tensors, asdict(self.state))
+
+    def _resume(self) -> None:
+        found = self.job.checkpoints.load(self.member) if self.job.checkpoints else None
+        if found:
+            tensors, self.state = found[0], State(**found[1])
+            self.classifier.load_state_dict(section(tensors, "weights/"))
+            restore_optimizers(self.stepper.optimizers, section(tensors, "optimizers/"))
+            self.scored_weights, scores = section(tensors, "scored/"), section(tensors, "scores/")
+            self.scores = WindowScores(**{key: value.numpy() for key, value in scores.items()}) if scores else None
+        if self._agree(self.state.step) != self.state.step:
+            raise InputError("The processes see different checkpoints. Set UDOPPLER_CACHE to a folder that all share.")

@@ -1,0 +1,58 @@
+"""Fitting a recipe to the data: which rows it may use, and what it left open to be measured."""
+
+import numpy as np
+import torch
+
+from udoppler.core.arrays import Array
+from udoppler.core.recipe import Recipe
+from udoppler.core.tracks import TrackSet
+from udoppler.data.sampling import Sampler, row_weights
+from udoppler.data.windows import Catalogue, Framed, allowed_flips
+from udoppler.nn.classifier import OWN_NETWORK, build_feature
+from udoppler.nn.presence import Detector
+from udoppler.nn.spectrum import bridge_dead_bursts
+from udoppler.runtime.batch import BATCH_WINDOWS
+from udoppler.training.images import ImageSource, check_augmentations
+
+MEASURED_WINDOWS = 512
+MEASURED_ROWS_A_CLASS = 48
+ABSENT_SHARE = 0.25  # a class that looks like no target this often is the data's own name for absence
+
+
+def usable_rows(tracks: TrackSet, recipe: Recipe) -> Array:
+    usable = np.ones(len(tracks), bool) if recipe.auxiliary else ~tracks.layout["auxiliary"].to_numpy()
+    return usable if recipe.learn_presence else usable & ~tracks.is_background
+
+
+def resolve(recipe: Recipe, framed: Framed) -> Recipe:
+    """The recipe as it is stored: enough to build the same modules again with no data at hand."""
+    tracks, framing = framed.tracks, framed.framing
+    feature = build_feature(recipe, tracks.radar, framing)
+    check_augmentations(feature, recipe.augment)
+    catalogue = Catalogue(framed, recipe.shifts, ())
+    weights = row_weights(catalogue, balanced=True) * ~tracks.is_background
+    windows = Sampler(catalogue, [0], weights).batch(0, MEASURED_WINDOWS if feature.spectrum else 2)
+    columns, doppler_bins = ImageSource(framed, feature, torch.device("cpu"), {}).columns(windows)
+    measured = feature.measure(bridge_dead_bursts(columns), doppler_bins, tracks.symmetric)
+    recipe = recipe.with_settings({"feature": measured})
+    flips = allowed_flips(tracks, recipe.flips)
+    if build_feature(recipe, tracks.radar, framing).ignores_direction:
+        flips = ("time",) if set(flips) - {"doppler"} else ()
+    has_presence_head = recipe.learn_presence and tracks.is_background.any() and recipe.network["name"] != OWN_NETWORK
+    return recipe.with_settings({"flips": flips, "learn_presence": bool(has_presence_head)})
+
+
+@torch.no_grad()
+def absence_is_a_class(framed: Framed) -> bool:
+    """Whether one of the classes often fails the detection test, as an empty room does."""
+    tracks, windows = framed.tracks, framed.covering()
+    detector = Detector(tracks.radar, framed.framing)
+    detector.measure_noise()
+    for label in tracks.classes:
+        rows = np.flatnonzero(tracks.table["label"] == label)
+        own = windows[np.isin(windows.row, rows[:: -(-len(rows) // MEASURED_ROWS_A_CLASS)])][:MEASURED_WINDOWS]
+        parts = (own[start : start + BATCH_WINDOWS] for start in range(0, len(own), BATCH_WINDOWS))
+        found = torch.cat([detector(torch.from_numpy(framed.gather(part)[0])) > 0 for part in parts]).numpy()
+        if label.casefold() == "empty" or len(set(own.row[found])) < (1 - ABSENT_SHARE) * len(set(own.row)):
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""The public calls. They import torch only when they need it."""

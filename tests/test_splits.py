@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from udoppler import InputError, TrackSet
+from udoppler.core.radar import Radar
+from udoppler.core.store import Store
+from udoppler.data.splits import choose_split
+
+
+def track_set(table, content=None, family=None):
+    table = pd.DataFrame(table).astype("str")
+    table = table.assign(path=table.index.astype("str"), track=table.get("track", table.index.astype("str")))
+    rows = np.arange(len(table))
+    layout = pd.DataFrame(
+        {"content": rows if content is None else content, "family": rows if family is None else family}
+    )
+    return TrackSet("made up", table, layout.assign(organisers=rows % 6 == 0), Store([]), Radar())
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(0, 10**6),
+    st.integers(4, 120),
+    st.tuples(*[st.integers(1, 8)] * 3),
+    st.sampled_from(["auto", "site", "subject", "day", "recording", "organisers"]),
+)
+def test_no_split_leaks(seed, count, sizes, by):
+    rng = np.random.default_rng(seed)
+    names = {
+        name: rng.choice(["", *map(str, range(size))], count)
+        for name, size in zip(("site", "subject", "day"), sizes, strict=True)
+    }
+    content, family, track = (
+        np.where(rng.random(count) < 0.2, rng.integers(count, size=count), np.arange(count)) for _ in range(3)
+    )
+    tracks = track_set(names | {"label": rng.choice(["a", "b", "c"], count), "track": track}, content, family)
+    try:
+        split = choose_split(tracks, by)
+    except InputError:
+        assert by != "auto"
+        return
+    guarded = [content, family] + [track] * (by != "organisers")
+    if split.held_out_by in names:
+        guarded.append(names[split.held_out_by])
+        guarded += [names["subject"]] * (len(set(names["subject"]) - {""}) > 1)
+    for values in guarded:
+        assert not (set(values[split.training]) & set(values[split.validation])) - {""}
+    assert set(tracks.table.label[split.training]) == set(tracks.table.label)
+    assert split.validation.any() == (split.held_out_by != "none")
+    backwards = choose_split(tracks[::-1], by)
+    np.testing.assert_array_equal(backwards.validation[::-1], split.validation)
+
+
+def grid(**columns):
+    return track_set(pd.MultiIndex.from_product(columns.values(), names=list(columns)).to_frame(index=False))
+
+
+def test_a_one_class_site_is_never_held_out():
+    tracks = track_set({"site": list("xxxxxxyyyyzzzzzzzzzz"), "label": list("aaaaaaababababababab")})
+    assert set(tracks.table.site[choose_split(tracks).validation]) == {"y"}
+
+
+def test_sites_of_one_class_each_fall_back_to_recordings_and_say_why():
+    split = choose_split(track_set({"site": list("xxxxxyyyyy"), "label": list("aaaaabbbbb")}))
+    assert split.held_out_by == "recording"
+    assert "Not by site: none holds several classes" in split.reason
+
+
+def test_the_same_people_at_every_site_give_new_people_at_a_new_site():
+    tracks = grid(site="xyz", subject="pqrstu", label="ab")
+    split = choose_split(tracks)
+    assert split.held_out_by == "site"
+    assert not set(tracks.table.subject[split.training]) & set(tracks.table.subject[split.validation])
+
+
+def test_people_and_animals_are_held_out_one_of_each():
+    tracks = track_set({"subject": list("ppqqrrxxyyzz"), "label": list("aaaaaabbbbbb")})
+    split = choose_split(tracks)
+    assert split.held_out_by == "subject"
+    assert sorted(tracks.table.label[split.validation]) == list("aabb")
+
+
+def test_a_misspelt_split_offers_the_nearest():
+    with pytest.raises(InputError, match="Did you mean 'site'"):
+        choose_split(grid(site="xy", label="ab"), "sight")
