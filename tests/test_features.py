@@ -127,7 +127,7 @@ def test_warps_move_the_tone_and_the_tracker_together():
     assert (faster.columns.argmax(2) == 103).all()
     assert (faster.doppler_bins == 103).all()
     later = retimed(batch_of(tone(4096, 0.1), torch.arange(32)[None]), 1, torch.tensor([[3.0]]))
-    assert later.doppler_bins[0, :6].tolist() == [3, 2, 1, 0, 1, 2]
+    assert later.doppler_bins[0, :6].tolist() == [29, 30, 31, 0, 1, 2]
 
 
 @pytest.mark.parametrize("name", AUGMENTATIONS)

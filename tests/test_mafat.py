@@ -1,3 +1,4 @@
+import io
 import pickle
 import zipfile
 
@@ -58,17 +59,20 @@ def test_folder_gives_newest_training_sets_and_no_test_set(download):
     assert ids.tolist() == [*range(72), *range(2_000_000, 2_000_072)]
 
 
-def test_organisers_split_drops_the_twins_of_validation_rows(download):
-    training, validation = udoppler.split(download, "organisers")
+def test_organisers_split_drops_the_twins_of_validation_rows(tmp_path):
+    rows = mafat_rows(18, 4)
+    write_mafat(tmp_path, "Training Set V1", rows)
+    write_mafat(tmp_path, "Auxiliary Synthetic Set V2", rows.assign(segment_id=rows.segment_id + 2_000_000), seed=1)
+    training, validation = udoppler.split(tmp_path, "organisers")
     held = set(validation.table["segment_id"].astype(int))
-    assert held == set(mafat_rows().query("geolocation_id != 3 and segment_id % 6 == 0").segment_id)
+    assert held == set(rows.query("geolocation_id != 3 and segment_id % 6 == 0").segment_id)
     assert set(training.table["segment_id"].astype(int) % 1_000_000) == set(range(72)) - held
 
 
 def test_submission_has_each_id_in_input_order(download, tmp_path):
     model = udoppler.train(download, "base-cnn", steps=40)
     write_predictions(model, download / "MAFAT RADAR Challenge - Public Test Set V1.csv", tmp_path / "submission.zip")
-    table = pd.read_csv(zipfile.ZipFile(tmp_path / "submission.zip").open("submission.csv"))
+    table = pd.read_csv(io.BytesIO(zipfile.Path(tmp_path / "submission.zip", "submission.csv").read_bytes()))
     assert list(table) == ["segment_id", "prediction"]
     assert table.segment_id.tolist() == [3, 2, 1, 0]
     assert (table.prediction < 0.2).all()  # the unlabelled rows were written as animals

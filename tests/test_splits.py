@@ -55,7 +55,9 @@ def test_no_split_leaks(seed, count, sizes, by):
 
 
 def grid(**columns):
-    return track_set(pd.MultiIndex.from_product(columns.values(), names=list(columns)).to_frame(index=False))
+    return track_set(
+        pd.MultiIndex.from_product(list(map(list, columns.values())), names=list(columns)).to_frame(index=False)
+    )
 
 
 def test_a_one_class_site_is_never_held_out():

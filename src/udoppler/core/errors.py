@@ -21,10 +21,9 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a name that is not among `valid`, offering the nearest ones."""
     choices = list(valid)
     nearest = difflib.get_close_matches(name, choices, n=3)
-    if nearest and len(choices) > MAX_LISTED:
-        return InputError(f"There is no {what} '{name}'. The nearest are: {listing(nearest)}.")
-    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    return InputError(f"There is no {what} '{name}'.{hint} Choose from: {listing(choices, 40) or 'none'}.")
+    hint = " Did you mean " + " or ".join(f"'{choice}'" for choice in nearest) + "?" if nearest else ""
+    rest = "" if nearest and len(choices) > MAX_LISTED else f" Choose from: {listing(choices, 40) or 'none'}."
+    return InputError(f"There is no {what} '{name}'.{hint}{rest}")
 
 
 def raise_faults(source: object, faults: Sequence[str], most: int = 50) -> None:

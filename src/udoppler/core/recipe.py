@@ -35,25 +35,25 @@ class Recipe(Record):
     feature: dict[str, Any] = Field(default={"name": "spectrogram"})
     network: dict[str, Any] = Field(default={"name": "base-cnn"})
     augment: dict[str, Annotated[float, Field(ge=0, le=2)]] = Field(default={})
-    burst_pulses: int | None = Field(None, ge=16, le=4096)
-    window_bursts: int | None = Field(None, ge=8, le=2048)
+    burst_pulses: int | None = Field(default=None, ge=16, le=4096)
+    window_bursts: int | None = Field(default=None, ge=8, le=2048)
     shifts: Annotated[Literal["all"] | tuple[Annotated[int, Field(ge=0)], ...], _as_list("all")] = ()
     flips: Annotated[tuple[Flip, ...], _as_list(ALL_FLIPS)] = ()
     average_flips: bool = False
     auxiliary: bool = False
     sampling: Literal["uniform", "balanced"] = "uniform"
     learn_presence: bool = False
-    batch_size: int = Field(32, ge=2, le=65536)
+    batch_size: int = Field(default=32, ge=2, le=65536)
     optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: Positive = 1e-3
     schedule: Literal["constant", "anneal"] = "constant"
-    weight_decay: float = Field(0, ge=0)
-    label_smoothing: float = Field(0, ge=0, lt=1)
+    weight_decay: float = Field(default=0, ge=0)
+    label_smoothing: float = Field(default=0, ge=0, lt=1)
     epochs: Positive | None = None
     minutes: Positive | None = None
     refit: bool = False
     calibrate: bool = False
-    members: int = Field(1, ge=1, le=64)
+    members: int = Field(default=1, ge=1, le=64)
     ensemble: Literal["bagging", "boosting"] = "bagging"
     precision: Literal["auto", "fp32"] = "auto"
     capture_graph: bool = True

@@ -69,7 +69,7 @@ class TrackSet:
         facts = pd.concat([self.table, self.layout[["content", "length"]]], axis=1, ignore_index=True)
         return xxhash.xxh3_64_hexdigest(pd.util.hash_pandas_object(facts, index=False).to_numpy().tobytes())
 
-    def name(self, row: int) -> str:
+    def name(self, row: int | np.integer) -> str:
         key = self.table[self.key_column].iloc[row]
         return str(key) if self.key_column == "path" else f"segment {key}"
 

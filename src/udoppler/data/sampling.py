@@ -16,7 +16,7 @@ def row_weights(catalogue: Catalogue, balanced: bool) -> Array:
     """Each row's chance of being drawn."""
     tracks, counts = catalogue.framed.tracks, catalogue.counts.astype(float)
     if not balanced:
-        return counts / counts.sum()
+        return np.asarray(counts / counts.sum())
     # A long track counts for more than a short one, but only as the root of its length.
     bursts = catalogue.framed.bursts.astype(float)
     track_bursts = tracks.table.assign(bursts=bursts).groupby("track")["bursts"].transform("sum").to_numpy()

@@ -67,7 +67,9 @@ class Conformer:
         if have.kind != want.kind:
             return "one is I/Q and the other a spectrogram. Train a model on data of this kind."
         if want.pulse_rate_hz and not have.pulse_rate_hz:
-            return f"its rate is not stated. Add its true rate to dataset.toml, as in\n  pulse_rate_hz = {want.pulse_rate_hz:g}"
+            return (
+                f"its rate is not stated. Add the true one to dataset.toml:\n  pulse_rate_hz = {want.pulse_rate_hz:g}"
+            )
         if have.directionless and not want.directionless:
             return "it has one real channel, which cannot tell approaching from receding. Train on such recordings."
         if self.rate_ratio > MAX_UPSAMPLING:
@@ -111,7 +113,7 @@ class Conformer:
         used = min(int(starts[len(whole)]), len(pending))
         self.pending, self.pending_start = pending[used:].copy(), self.pending_start + used
         self.bursts_cut += len(whole)
-        return pending[whole[:, None] + np.arange(self.burst_samples)].ravel()
+        return np.ravel(pending[whole[:, None] + np.arange(self.burst_samples)])
 
     def _interpolate(self, columns: Array) -> Array:
         from scipy.ndimage import map_coordinates

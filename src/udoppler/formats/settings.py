@@ -26,7 +26,7 @@ class Settings(Record):
     background: str | None = None
     variable: str | None = None
     axes: tuple[Axis, ...] | None = None
-    channel: int | None = Field(None, ge=0)
+    channel: int | None = Field(default=None, ge=0)
     swap_iq: bool | None = None
     max_speed_m_s: Positive = 10.0
     decimation: Count | None = None

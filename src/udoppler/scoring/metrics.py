@@ -15,7 +15,7 @@ CALIBRATION_BINS = 10
 
 
 def _share(part: Array, whole: Array) -> Array:
-    return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
+    return np.asarray(np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0))
 
 
 def _mean_where_defined(values: list[float] | Array) -> float:
@@ -106,8 +106,14 @@ def interval(score: Callable[[Array], float], weights: Array, units: Array) -> t
     if count < 2 or np.isnan(value):
         return None
     draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
-    variance = np.nanvar([value, *(score(weights * draw[units]) for draw in draws)]) * count / (count - 1)
-    trials = value * (1 - value) / variance if variance > 1e-12 and 0 < value < 1 else count
-    pull = stdtrit(count - 1, 0.975) ** 2 / trials
+    resampled = np.array([value, *(score(weights * draw[units]) for draw in draws)])
+    deviations = resampled - np.nanmean(resampled)
+    variance, trials, freedom = np.nanmean(deviations**2), float(count), count - 1.0
+    if variance > 1e-12 and 0 < value < 1:
+        trials = value * (1 - value) / variance * (count - 1) / count
+        # Skew means that a few units made all the errors, and so that the variance rests on those few.
+        skew = np.nanmean(deviations**3) / variance**1.5
+        freedom = min(freedom, 2 + 3 / max(skew**2, 1e-9))
+    pull = stdtrit(freedom, 0.975) ** 2 / trials
     centre, half = value + pull / 2, np.sqrt(pull * value * (1 - value) + pull**2 / 4)
     return max(float((centre - half) / (1 + pull)), 0.0), min(float((centre + half) / (1 + pull)), 1.0)

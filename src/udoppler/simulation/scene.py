@@ -28,7 +28,7 @@ class Site:
 
 
 def _noise(count: int, rng: np.random.Generator) -> Array:
-    return rng.standard_normal(2 * count).view(complex) / np.sqrt(2)
+    return rng.normal(0, 0.5**0.5, 2 * count).view(np.complex128)
 
 
 def echo(label: str, time_s: Array, rng: np.random.Generator) -> Array:

@@ -108,13 +108,14 @@ class _Fit:
 
     def _card(self, training: Framed) -> Card:
         tracks, origin = self.plan.tracks, self.plan.origin
+        inherited = origin.card.background if origin else None
         keeps_classes = origin and origin.keeps_classes(tracks.classes)
         return Card(
             classes=origin.card.classes if origin and keeps_classes else tracks.classes,
             radar=origin.card.radar if origin else tracks.radar,
             framing=self.plan.framing,
             uses_tracker=tracks.store.doppler_bins is not None,
-            background=tracks.background if tracks.is_background.any() else origin and origin.card.background,
+            background=tracks.background if tracks.is_background.any() else inherited,
             absence_is_a_class=not self.recipe.learn_presence and absence_is_a_class(training),
             blueprint=Single(recipe=self.recipe),
         )

@@ -18,7 +18,7 @@ def default_device() -> torch.device:
 def has_bf16(device: torch.device) -> bool:
     """Whether bfloat16 is native. Emulated, it is far slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -161,7 +161,7 @@ class Run:
     def _validation_s(self) -> float:
         if self.scores or not self.validation_windows:
             return 0.0
-        return self._cost_s(len(self.validation_windows)) / self.job.accelerator.num_processes
+        return self._cost_s(len(self.validation_windows) // self.job.accelerator.num_processes)
 
     def _check(self, loss: Tensor | float) -> None:
         if not float(loss) < DIVERGED_LOSS:

@@ -96,7 +96,9 @@ def ensemble(models: Sequence[Model | PathLike], method: str = "mean", fit_on: D
             f"The members share too few held-out predictions to fit {method} weights on. Train them on the same data "
             "with the same `--split`, give labelled recordings that they have not seen with `--fit-on`, or use `mean`."
         )
-    weights, bias = fit_weights(method, predictions) if predictions else (np.full(len(members), 1 / len(members)), [])
+    weights, bias = (
+        fit_weights(method, predictions) if predictions else (np.full(len(members), 1 / len(members)), np.zeros(1))
+    )
     if fit_on is not None:
         trained_on = np.union1d(trained_on, tracks.layout["content"])
     blend = Blend(method=method, members=[m.card.blueprint for m in members], weights=list(weights), bias=list(bias))

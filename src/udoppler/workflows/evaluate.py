@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -58,7 +58,7 @@ def evaluate(
     if report is not None:
         check_file_is_ours(Path(report), REPORT_MARK)
     model = load(model)
-    tracks, card = read(getattr(data, "tracks", data), labels="required", one_set=True), model.card  # type: ignore[arg-type]
+    tracks, card = read(cast("Data", data), labels="required", one_set=True), model.card
     labels = tracks.table["label"]
     is_class = class_numbers(labels, card.classes) >= 0
     is_background = ~is_class & (tracks.is_background | (class_numbers(labels, [card.empty_label]) == 0))

@@ -65,7 +65,7 @@ class Inspection:
     def tables(self) -> dict[str, pd.DataFrame]:
         table = self.tracks.table.assign(snr=snr_groups(self.tracks.table))
         columns = [name for name in ("site", "sensor", "snr") if name in table and (table[name] != "").any()]
-        return {name: self.tracks.counts(table[name] if name in table else None) for name in columns or ["rows"]}
+        return {name: self.tracks.counts(table.get(name)) for name in columns or ["rows"]}
 
     def to_dict(self) -> dict[str, Any]:
         return self.facts() | {

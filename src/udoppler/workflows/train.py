@@ -71,7 +71,7 @@ def provenance(tracks: TrackSet, started: float) -> dict[str, Any]:
 
 
 def _validation(held_out: Predictions | None, chosen: Split) -> dict[str, Any] | None:
-    return held_out and held_out.summary() | {"held_out_by": chosen.held_out_by, "split": chosen.reason}
+    return held_out.summary() | {"held_out_by": chosen.held_out_by, "split": chosen.reason} if held_out else None
 
 
 def train(

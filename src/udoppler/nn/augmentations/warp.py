@@ -10,11 +10,14 @@ from udoppler.nn.floors import signed_bins
 
 
 def retimed(batch: Batch, rate: Tensor | float, delay: Tensor | float) -> Batch:
-    """Play each window at `rate` about its middle, `delay` bursts later, reflecting at the ends."""
+    """Play each window at `rate` about its middle, `delay` bursts later, wrapping round at the ends.
+
+    A reflection would play part of it backwards, and sitting down backwards is standing up.
+    """
     windows, bursts, _ = batch.columns.shape
     last, device = bursts - 1, batch.columns.device
     at = ((torch.arange(bursts, device=device) - last / 2) * rate + last / 2 - delay).round().long()
-    at = last - (at % (2 * last) - last).abs()  # the nearest burst: a blend of two would have less noise
+    at %= bursts  # the nearest burst: a blend of two would have less noise
     rows = at + bursts * torch.arange(windows, device=device)[:, None]
     columns = torch.nn.functional.embedding(rows, batch.columns.flatten(0, 1))
     return replace(batch, columns=columns, doppler_bins=batch.doppler_bins.gather(1, at))

@@ -14,7 +14,9 @@ from udoppler.nn.floors import clutter_floor, noise_floor, signed_bins
 from udoppler.nn.spectrum import BurstSpectrum
 
 TRAVELS_BEYOND = 0.04  # of the Doppler axis: a body that is usually farther from zero is on its way somewhere
-CROP_KEEPS = 0.95  # of what stands above the floor
+CROP_LEVEL = 0.05  # of the target's peak: where the crop ends
+LIMB_MARGIN = 1.75  # limbs are faint beside a travelling body, and reach this much farther
+FEWEST_BINS = 24
 TIE_BREAK = 0.013  # keeps an exact tie from falling differently in different runtimes
 
 
@@ -50,21 +52,25 @@ class Contrast(Feature):
 
     def measure(self, columns: Tensor, doppler_bins: Tensor, symmetric: bool) -> dict[str, Any]:
         profile = columns.mean(1)
-        body = self._body_bin(profile - clutter_floor(profile), doppler_bins)
-        travels = bool(body.abs().float().median() > TRAVELS_BEYOND * self.count)
-        follow = travels if self.follow_body is None else self.follow_body
-        # What changes from burst to burst is the target. Noise changes alike in every bin, and is taken off.
-        spread = columns.std(1).gather(1, (self.signed + body[:, None] * follow) % self.count).square()
-        lift = (profile - clutter_floor(profile)).gather(1, (self.signed + body[:, None] * follow) % self.count)
-        signal = (lift if follow else spread).mean(0)
-        excess = (signal - signal.quantile(0.4)).clamp_min(0)
-        by_distance = torch.bincount(self.signed.abs(), excess).cumsum(0)
-        reach = int(torch.searchsorted(by_distance, CROP_KEEPS * by_distance[-1]))
-        bins = min(max(math.ceil(reach / 4) * 8, 24), self.count)
+        lift = profile - clutter_floor(profile)
+        body = self._body_bin(lift, doppler_bins)
+        # Noise, spurs and static echoes vary alike from burst to burst in every bin. A target varies more.
+        unrest = self._by_distance(columns.var(1))
+        usual_distance = body.abs().median() if (doppler_bins >= 0).any() else unrest.argmax()
+        follow = bool(usual_distance > TRAVELS_BEYOND * self.count) if self.follow_body is None else self.follow_body
+        signal = self._by_distance(lift.gather(1, (self.signed + body[:, None]) % self.count)) if follow else unrest
+        peak = int(signal.argmax())
+        reach = peak + int((signal[peak:] > CROP_LEVEL * signal[peak]).cumprod(0).sum())
+        bins = min(max(8 * math.ceil(reach * (LIMB_MARGIN if follow else 1) / 4), FEWEST_BINS), self.count)
         # Where nothing travels, loudness is evidence. Ready-made spectrograms are often scaled file by file.
         level = float(noise_floor(profile).median()) if self.is_iq and not follow else None
         chosen = {"follow_body": follow, "approach": symmetric and follow, "bins": bins, "level": level}
         return {key: value for key, value in chosen.items() if getattr(self, key) is None}
+
+    def _by_distance(self, values: Tensor) -> Tensor:
+        """The mean of (window, Doppler) at each distance from bin 0, above its usual level."""
+        distance, mean = self.signed.abs(), values.mean(0)
+        return torch.bincount(distance, mean - mean.quantile(0.4)) / torch.bincount(distance)
 
     def _body_bin(self, lift: Tensor, doppler_bins: Tensor) -> Tensor:
         """(window,) signed: the tracker's circular mean where it has any bin, else the peak of `lift`."""

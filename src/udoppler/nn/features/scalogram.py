@@ -69,7 +69,7 @@ class BurstWavelets(nn.Module):
 
     def forward(self, samples: Tensor) -> Tensor:
         coefficients = suppress_glitches(samples)[..., 1:-1, :].flatten(-2) @ self.matrix
-        return log_power(*coefficients.chunk(2, -1)).unflatten(-1, self.shape)
+        return log_power(*coefficients.chunk(2, -1)).view(*samples.shape[:-2], *self.shape)
 
 
 class Scalogram(Feature):

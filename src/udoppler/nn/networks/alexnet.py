@@ -35,7 +35,14 @@ class GreyConv2d(nn.Conv2d):
     """A convolution of an image repeated to three channels, done once with the three kernels' sum."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return self._conv_forward(input, self.weight.sum(1, keepdim=True), self.bias)
+        return functional.conv2d(input, self.weight.sum(1, keepdim=True), self.bias, self.stride, self.padding)
+
+
+class WideLinear(nn.Linear):
+    """A large layer for few rows. With the weights on the left, a CPU's matrix product streams them only once."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return torch.addmm(self.bias[:, None], self.weight, input.T).T
 
 
 class _AlexNet(Network):
@@ -45,8 +52,8 @@ class _AlexNet(Network):
         channels, height, width = output_shape(self.convolutions, shape)
         self.dense = nn.Sequential(
             AdaptivePool(height, width),
-            *(Dropout(0.5), nn.Linear(channels * POOLED_SIDE**2, HIDDEN), nn.ReLU()),
-            *(Dropout(0.5), nn.Linear(HIDDEN, HIDDEN), nn.ReLU()),
+            *(Dropout(0.5), WideLinear(channels * POOLED_SIDE**2, HIDDEN), nn.ReLU()),
+            *(Dropout(0.5), WideLinear(HIDDEN, HIDDEN), nn.ReLU()),
             nn.Linear(HIDDEN, outputs),
         )
 
@@ -60,11 +67,11 @@ class _AlexNet(Network):
         spread, first = self.dense.get_buffer("0.matrix"), self.dense[2]
         if len(spread) >= POOLED_SIDE**2 or not isinstance(first, nn.Linear):
             return self
-        folded = nn.Linear(1, HIDDEN)
+        folded = WideLinear(1, HIDDEN)
         folded.weight = nn.Parameter((first.weight.view(HIDDEN, -1, POOLED_SIDE**2) @ spread.T).flatten(1))
         folded.bias = first.bias
         twin = copy.copy(self)
-        twin._modules = self._modules | {"dense": nn.Sequential(nn.Flatten(), folded, *self.dense[3:])}
+        twin._modules = self._modules | {"dense": nn.Sequential(nn.Flatten(), folded, *list(self.dense)[3:])}
         return twin
 
 

@@ -25,7 +25,8 @@ class Unit(nn.Sequential):
         self.skips = before == after and stride == (1, 1)
 
     def forward(self, input: Tensor) -> Tensor:
-        output: Tensor = super().forward(input)
+        convolution, norm, activation = self
+        output: Tensor = activation(norm(convolution(input)))
         return output + input if self.skips else output
 
 

@@ -1,0 +1,146 @@
+"""Each fault is caused for real: signals, a file-size limit, damaged files, a second process."""
+
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from helpers import COMMAND, run, tone, tone_folder, write_wav
+
+import udoppler
+
+
+def small_disk():
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+
+def snapshot(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def interrupt(arguments, ready, sign):
+    with subprocess.Popen([*COMMAND, *map(str, arguments)], stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not ready():
+            time.sleep(0.002)
+        process.send_signal(sign)
+        assert process.wait() != 0
+        assert "Traceback" not in process.stderr.read()
+
+
+def test_a_killed_run_resumes_to_the_same_weights(simulated, cache, tmp_path):
+    settings = {"batch_size": 8, "checkpoint_s": 0.2}
+    command = ["train", simulated, "--out", tmp_path / "broken", "--steps", 150]
+    command += [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+    for sign in (signal.SIGINT, signal.SIGKILL):
+        since = time.time()
+        interrupt(
+            command, lambda since=since: any(p.stat().st_mtime > since for p in cache.glob("*/*/0.safetensors")), sign
+        )
+        assert not (tmp_path / "broken").exists()
+    kept = shutil.copytree(cache, tmp_path / "kept")
+    assert "Resuming from the checkpoint" in run(*command).stderr
+    unbroken = udoppler.train(simulated, steps=150, settings=settings)
+    assert udoppler.load(tmp_path / "broken").predictor.to_bytes() == unbroken.predictor.to_bytes()
+    assert not list(cache.glob("*/*/0.safetensors"))
+
+    shutil.copytree(kept, cache, dirs_exist_ok=True)
+    other = run(*command, "--set", "learning_rate=0.001", "--steps", 2)
+    assert "Not resuming" in other.stderr and "recipe" in other.stderr
+
+
+def test_a_full_disk_leaves_the_old_outputs_whole(model_folder, exported, simulated, cache, tmp_path):
+    failed = run("inspect", simulated, preexec_fn=small_disk)
+    assert (failed.returncode, "cache" in failed.stderr) == (2, True)
+    assert len(udoppler.read(simulated).samples(159)) == 8320
+    out = tmp_path / "out"
+    shutil.copytree(model_folder, out / "model")
+    shutil.copy(exported, out / "a.onnx")
+    before = snapshot(out)
+    for command in (["threshold", out / "model", "--class", "human", "--false-alarm-rate", 0.3],
+                    ["export", out / "model", "--out", out / "a.onnx"]):  # fmt: skip
+        failed = run(*command, preexec_fn=small_disk)
+        assert (failed.returncode, "could not be written" in failed.stderr) == (2, True)
+    assert snapshot(out) == before
+
+
+def test_a_kill_during_a_cache_build_is_not_read_as_good(cache, tmp_path):
+    tone_folder(tmp_path / "data", count=300)
+    interrupt(["inspect", tmp_path / "data"], lambda: any(cache.glob("*/*/*.0")), signal.SIGKILL)
+    np.testing.assert_allclose(udoppler.read(tmp_path / "data").samples(0), tone(4096, -0.2), atol=1e-4)
+    assert len(list(cache.glob("*/*/*.0"))) == 1
+
+
+def test_two_commands_at_once_share_one_cache_and_leave_the_data_alone(cache, tmp_path):
+    data = tone_folder(tmp_path / "data", count=200)
+    before = snapshot(data)
+    for path in [data, *data.rglob("*")]:
+        path.chmod(0o555)
+    processes = [subprocess.Popen([*COMMAND, "inspect", data], stdout=subprocess.PIPE) for _ in range(2)]
+    outputs = [process.communicate()[0] for process in processes]
+    assert outputs[0] == outputs[1] and [process.returncode for process in processes] == [0, 0]
+    assert len(list(cache.glob("*/*/*.0"))) == 1
+    assert snapshot(data) == before
+
+
+@pytest.mark.parametrize("pattern", ["*.0", "index"])
+@pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[::-1], lambda data: b""])
+def test_a_damaged_cache_is_rebuilt(cache, tmp_path, pattern, damage):
+    path = write_wav(tmp_path / "a.wav", tone(4096, 0.1))
+    expected = udoppler.read(path).samples(0).copy()
+    (file,) = cache.glob(f"*/*/{pattern}")
+    time.sleep(0.02)  # file times are coarse
+    file.write_bytes(damage(file.read_bytes()))
+    np.testing.assert_array_equal(udoppler.read(path).samples(0), expected)
+
+
+def test_only_new_and_changed_recordings_are_converted(cache, tmp_path):
+    data = tone_folder(tmp_path / "data")
+    udoppler.read(data)
+    write_wav(data / "down" / "0.wav", tone(4096, 0.3))
+    write_wav(data / "up" / "new.wav", tone(4096, 0.4))
+    np.testing.assert_allclose(udoppler.read(data).samples(0), tone(4096, 0.3), atol=1e-4)
+    assert sorted(shard.stat().st_size // (8 * 4096) for shard in cache.glob("*/*/*.0")) == [2, 12]
+
+
+def test_the_cache_can_be_measured_and_cleared(cache, tmp_path):
+    udoppler.read(tone_folder(tmp_path / "data"))
+    (cache / "mine.txt").write_text("not udoppler's")
+    assert "0.4 MB" in run("cache").stdout
+    assert "0.0 MB" in run("cache", "--clear").stdout
+    assert [path.name for path in cache.iterdir()] == ["mine.txt"]
+
+
+@pytest.mark.parametrize(
+    "name", ["model.json", "weights.safetensors", "held_out.json", "trained_on.npy", "checksums.json"]
+)
+def test_a_damaged_or_linked_model_file_is_refused_by_name(model_folder, tmp_path, name):
+    copy = shutil.copytree(model_folder, tmp_path / "model")
+    (copy / name).write_bytes((copy / name).read_bytes()[:-4] + b"oops")
+    with pytest.raises(udoppler.InputError, match=f"{name} is damaged"):
+        udoppler.load(copy)
+    (copy / name).unlink()
+    (copy / name).symlink_to(model_folder / name)
+    with pytest.raises(udoppler.InputError, match=f"{name} is a link"):
+        udoppler.load(copy)
+
+
+def test_an_output_that_holds_something_else_is_left_alone(exported, model_folder, unseen, tmp_path):
+    for name in ("notes.csv", "notes.html", "notes.onnx", "notes.png"):
+        (tmp_path / name).write_text("path,label\nmine,mine\n")
+    before = snapshot(tmp_path)
+    for command in (
+        ["train", unseen, "--out", tmp_path],
+        ["simulate", "--out", tmp_path],
+        ["compare", unseen, "--out", tmp_path],
+        ["predict", exported, unseen, "--out", tmp_path / "notes.csv"],
+        ["evaluate", exported, unseen, "--report", tmp_path / "notes.html"],
+        ["export", model_folder, "--out", tmp_path / "notes.onnx"],
+        ["plot", unseen, "--out", tmp_path / "notes.png"],
+    ):
+        result = run(*command)
+        assert (result.returncode, "already holds something else" in result.stderr) == (2, True), command
+    assert snapshot(tmp_path) == before

@@ -1,0 +1,58 @@
+import json
+
+import numpy as np
+import pandas as pd
+from helpers import run, tone, write_wav
+
+import udoppler
+
+
+def kinds(*data):
+    return {finding.kind for finding in udoppler.inspect(*data).findings}
+
+
+def test_a_balanced_set_has_no_confound(simulated):
+    assert kinds(simulated) <= {"dc_offset"}
+
+
+def test_a_class_that_follows_its_site_is_flagged(simulated):
+    tracks = udoppler.read(simulated)
+    inspection = udoppler.inspect(tracks[(tracks.table.label == "human") == (tracks.table.site == "site1")])
+    assert "`site` alone predicts the label" in repr(inspection)
+    assert "'human' was seen at one site only" in repr(inspection)
+    assert all(finding.cure for finding in inspection.findings)
+
+
+def test_any_column_that_predicts_the_label_is_flagged(simulated):
+    tracks, rng = udoppler.read(simulated), np.random.default_rng(0)
+    tracks.table["range_m"] = pd.Series(30 * (tracks.table.label == "human") + rng.normal(50, 10, len(tracks))).astype(
+        "str"
+    )
+    tracks.table["take"] = pd.Series(rng.permutation(len(tracks))).astype("str")
+    flagged = [
+        finding.text for finding in udoppler.inspect(tracks).findings if finding.kind == "metadata_predicts_label"
+    ]
+    assert [text.split("`")[1] for text in flagged] == ["range_m"]
+
+
+def test_each_receiver_fault_is_found_alone(tmp_path):
+    clean, at = tone(8000, 0.1234, level=0.01, noise_level=0.003), np.arange(8000)
+    broken = {
+        "clipping": 150 * clean,
+        "dc_offset": clean + 0.2,
+        "glitches": np.where(at == 99, 0.9, clean),
+        "dead_channel": clean.real + 0j,
+        "dropouts": np.where(at // 256 == 4, 0, clean),
+    }
+    assert kinds(write_wav(tmp_path / "clean.wav", clean)) == set()
+    for kind, samples in broken.items():
+        assert kinds(write_wav(tmp_path / f"{kind}.wav", samples)) == {kind}
+
+
+def test_duplicates_are_found_within_and_between_sets(tmp_path):
+    for name, seed in {"one/a": 0, "one/b": 1, "two/c": 1, "two/d": 2, "two/e": 2}.items():
+        write_wav(tmp_path / f"{name}.wav", tone(4096, 0.1234, seed))
+    assert kinds(tmp_path / "one") == set()
+    assert kinds(tmp_path / "two") == {"duplicates"}
+    findings = json.loads(run("inspect", tmp_path / "one", tmp_path / "two", "--json").stdout)["findings"]
+    assert [(finding["kind"], "c.wav" in finding["text"]) for finding in findings] == [("shared_recordings", True)]

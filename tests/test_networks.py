@@ -1,0 +1,85 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from udoppler.nn.layers import describe_layers, parameter_count
+from udoppler.nn.networks import NETWORKS
+from udoppler.nn.networks.alexnet import AdaptivePool, GreyConv2d
+from udoppler.nn.networks.base import Dropout
+from udoppler.nn.networks.tcn import CausalConv2d, Tcn
+from udoppler.training.optimizers import orthogonalised
+
+SEGMENT = (1, 126, 32)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("base-cnn", 746_369), ("small-alexnet", 36_505_793), ("alexnet", 57_007_937), ("tcn", 257_362)]
+)
+def test_published_parameter_counts(name, count):
+    network = NETWORKS[name](SEGMENT, 1)
+    assert parameter_count(network) == count
+    assert describe_layers(network, SEGMENT).endswith(f"{count:,}")
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(("shape", "outputs"), [(SEGMENT, 1), ((3, 24, 45), 6)])
+def test_contract(name, shape, outputs):
+    network, images = NETWORKS[name](shape, outputs), torch.randn(3, *shape)
+    network(images).square().sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
+    assert next(network.parameters()).grad.any()
+    with torch.no_grad():
+        logits = network.eval()(images)
+        assert logits.shape == (3, outputs)
+        torch.testing.assert_close(network(images[1:2]), logits[1:2], atol=1e-5, rtol=1e-3)
+        torch.testing.assert_close(network.for_inference()(images), logits, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("time", [0, 7, 16, 30])
+def test_tcn_features_do_not_depend_on_later_input(time):
+    network, images = Tcn(SEGMENT, 1).eval(), torch.randn(1, *SEGMENT)
+    changed = images.clone()
+    changed[..., time + 1 :] += 1
+    before, after = network.blocks(images), network.blocks(changed)
+    assert torch.equal(before[..., : time + 1], after[..., : time + 1])
+    assert not torch.equal(before[..., time + 1], after[..., time + 1])
+    assert "receptive field 121" in describe_layers(network, SEGMENT)
+
+
+@pytest.mark.parametrize("dilation", [1, 4, 8, 16])
+def test_causal_convolution_equals_padding_both_sides_and_cutting(dilation):
+    layer, maps = CausalConv2d(3, 4, 5, dilation), torch.randn(2, 3, 9, 32)
+    nn.init.normal_(layer.gain)
+    weight = torch._weight_norm(layer.direction, layer.gain, 0)
+    expected = functional.conv2d(maps, weight, layer.bias, 1, (2, 4 * dilation), (1, dilation))[..., :32]
+    torch.testing.assert_close(layer(maps), expected)
+
+
+def test_alexnet_shortcuts_equal_the_plain_layers():
+    grey, images = GreyConv2d(3, 4, 3), torch.randn(2, 1, 8, 8)
+    plain = copy.deepcopy(grey)
+    grey(images).square().sum().backward()
+    nn.Conv2d.forward(plain, images.repeat(1, 3, 1, 1)).square().sum().backward()
+    torch.testing.assert_close(grey.weight.grad, plain.weight.grad, atol=1e-4, rtol=1e-4)
+    maps = torch.randn(2, 5, 4, 1)
+    torch.testing.assert_close(AdaptivePool(4, 1)(maps), functional.adaptive_avg_pool2d(maps, 6).flatten(1))
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    dropped = Dropout(0.2)(torch.ones(7, 11, 61, 63).to(memory_format=torch.channels_last))
+    assert (dropped == 0).float().mean() == pytest.approx(0.2, abs=0.004)
+    assert dropped.max() == 1.25
+
+
+def test_orthogonalising_keeps_directions_and_evens_sizes():
+    matrix = torch.randn(24, 90) * torch.linspace(1, 5, 24)[:, None]
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    torch.testing.assert_close(left.T @ orthogonalised(matrix) @ right.T, torch.eye(24), atol=0.35, rtol=0)

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+import udoppler
+from udoppler.simulation.bodies import BODIES
+from udoppler.training.budget import Budget
+
+TIME_S = np.arange(0, 30, 0.01)
+
+
+@pytest.mark.parametrize(("label", "legs"), [("human", 2), ("animal", 4)])
+def test_limbs_keep_up_with_the_body_and_feet_nearly_stop(label, legs):
+    speed = BODIES[label](TIME_S, np.random.default_rng(0)).speed_m_s
+    np.testing.assert_allclose(speed.mean(1), speed[0].mean(), rtol=0.04)
+    assert (np.quantile(speed, 0.4, axis=1) < 0.15 * speed[0].mean()).sum() == legs
+
+
+def test_seeds_give_other_sites_and_a_seed_repeats(tmp_path):
+    first, again, other = (
+        udoppler.read(udoppler.simulate(tmp_path / name, sites=2, recordings=1, seed=seed))
+        for name, seed in (("a", 0), ("b", 0), ("c", 1))
+    )
+    assert first.fingerprint == again.fingerprint
+    assert not set(first.table.site) & set(other.table.site)
+    assert first.classes == ["animal", "human"] and first.is_background.sum() == 2
+
+
+@pytest.mark.parametrize("step_s", [0.01, 0.7, 11])
+def test_a_budget_ends_before_its_deadline_less_the_reserve(step_s):
+    budget, progress, now = Budget(deadline=100), 0.0, 0.0
+    while progress < 1:
+        now += step_s
+        progress = budget.advance(progress, 0, now, step_s, reserve_s=10)
+    assert 90 - step_s - 1e-6 <= now <= 90 + 1e-6
