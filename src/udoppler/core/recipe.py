@@ -46,7 +46,7 @@ class Recipe(Record):
     batch_size: int = Field(default=32, ge=2, le=65536)
     optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: Positive = 1e-3
-    schedule: Literal["constant", "anneal"] = "constant"
+    schedule: Literal["constant", "anneal", "average"] = "constant"
     weight_decay: float = Field(default=0, ge=0)
     label_smoothing: float = Field(default=0, ge=0, lt=1)
     epochs: Positive | None = None

@@ -25,7 +25,7 @@ def class_numbers(labels: Iterable[str], classes: Sequence[str]) -> Array:
     """Each label's place in `classes`, or -1."""
     codes, names = pd.factorize(pd.Series(labels))
     number = {fold(name): index for index, name in enumerate(classes)}
-    return np.array([number.get(fold(name), -1) for name in names], np.int64)[np.asarray(codes)]
+    return np.asarray(np.take([number.get(fold(name), -1) for name in names], codes), np.int64)
 
 
 def to_csv(table: pd.DataFrame) -> str:

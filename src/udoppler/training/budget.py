@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 WARM_UP_SHARE, DECAY_SHARE = 0.05, 0.6
+AVERAGING_RATE_FACTOR = 0.6
 MOST_RESERVED_SHARE = 0.4
 
 
@@ -31,6 +32,9 @@ class Budget:
         return Budget(steps, now, now + (self.deadline - now) / parts_left)
 
 
-def annealed(progress: float) -> float:
-    """A short warm-up, a hold, and a straight fall to zero."""
-    return min(0.02 + progress / WARM_UP_SHARE, 1.0, max(1 - progress, 0.0) / DECAY_SHARE)
+def rate_factor(schedule: str, progress: float) -> float:
+    """A short warm-up, a hold and a straight fall: to zero, or only part of the way where weights are averaged."""
+    if schedule == "constant":
+        return 1.0
+    fallen = max((1 - progress) / DECAY_SHARE, AVERAGING_RATE_FACTOR if schedule == "average" else 0.0)
+    return min(0.02 + progress / WARM_UP_SHARE, 1.0, fallen)

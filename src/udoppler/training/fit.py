@@ -200,6 +200,8 @@ class _Fit:
             "steps": steps,
             "windows_seen": steps * self.recipe.batch_size * self.job.accelerator.num_processes,
             "windows_in_a_pass": len(self.pool.covering()),
+            "step_s": round(sum(run.state.step_s for run in runs), 2),
+            "network_s": round(sum(run.state.network_s for run in runs), 2),
             "refitted": self.refits,
             "curves": [run.state.curve for run in runs],
         }

@@ -3,13 +3,14 @@
 import copy
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast
-from torch import Tensor, nn
+from torch import Tensor
 
 from udoppler.core.arrays import Array
 from udoppler.core.console import progress
@@ -18,7 +19,8 @@ from udoppler.core.recipe import Recipe
 from udoppler.data.sampling import Sampler
 from udoppler.data.windows import Framed, Windows
 from udoppler.nn.classifier import Classifier
-from udoppler.training.budget import Budget, annealed
+from udoppler.training.averaging import WeightAverage, batch_norms
+from udoppler.training.budget import Budget, rate_factor
 from udoppler.training.checkpoint import Checkpoints, flat_copies, optimizer_tensors, restore_optimizers, section
 from udoppler.training.images import ImageSource
 from udoppler.training.predictor import TorchPredictor
@@ -26,7 +28,7 @@ from udoppler.training.step import Stepper
 from udoppler.training.validation import WindowScores, score_held_out
 
 BEFORE_REFIT_SHARE = 0.5
-REFIT_RATE_FACTOR = 0.8
+SETTLING_BATCHES = 12
 CURVE_POINTS = 20
 CURVE_WINDOWS = 128
 CHECK_LOSS_EVERY = 10  # steps: reading the loss makes a GPU wait
@@ -65,6 +67,10 @@ class Job:
 class State:
     step: int = 0
     progress: float = 0.0
+    stage: int = 0  # 0 on the training side of the split, 1 on all the data
+    stage_steps: int = 0
+    step_s: float = 0.0  # spent in all steps so far,
+    network_s: float = 0.0  # and of that, in the network and its optimizer
     curve: list[dict[str, float | None]] = field(default_factory=list)
 
 
@@ -74,10 +80,11 @@ class Run:
         known = torch.from_numpy(np.isin(np.arange(classifier.class_count), job.labels))
         self.stepper = Stepper(classifier, job.recipe, job.accelerator, known)
         self.state = State()
+        self.average = WeightAverage(classifier.network) if job.recipe.schedule == "average" else None
         self.scores: WindowScores | None = None
         self.scored_weights: dict[str, Tensor] = {}  # the network as it was scored, before any refit
         self.validation_windows = job.validation.covering() if job.validation else None
-        self.step_s = math.inf
+        self.usual_step_s = math.inf
 
     def train(self, budget: Budget, training: Draws, everything: Draws | None) -> None:
         """With `everything`, the second part of the budget goes on with all the data."""
@@ -85,13 +92,14 @@ class Run:
         self._resume()
         boundary = BEFORE_REFIT_SHARE if everything else 1.0
         with progress("Training", quiet=not self.job.accelerator.is_main_process) as self.report:
-            self._stage(budget, training, 0.0, boundary, 1.0)
+            if self.state.stage == 0:
+                self._stage(budget, training, 0.0, boundary)
             if self.job.validation and not self.scores:
                 predictor = TorchPredictor(self.classifier, self.job.accelerator.device)
                 self.scores = score_held_out(predictor, self.job.validation, self.job.accelerator, budget.deadline)
                 self.scored_weights = flat_copies(self.classifier.state_dict()) if everything else {}
-            if everything:
-                self._stage(budget, everything, boundary, 1.0, REFIT_RATE_FACTOR)
+            if everything and self.state.stage == 1:
+                self._stage(budget, everything, boundary, 1.0)
         self._check(sum(parameter.detach().sum() * 0 for parameter in self.classifier.parameters()))
         if checkpoints and checkpoints.writes and self.member + 1 < self.job.recipe.members:
             self._save(checkpoints)
@@ -104,18 +112,20 @@ class Run:
         twin.load_state_dict(self.scored_weights)
         return twin
 
-    def _stage(self, budget: Budget, draws: Draws, start: float, end: float, peak: float) -> None:
+    def _stage(self, budget: Budget, draws: Draws, start: float, end: float) -> None:
         job, state, losses = self.job, self.state, []
         self._set_training_mode()
         last = time.monotonic()
         while state.progress < end:
             within = (state.progress - start) / (end - start)
-            losses.append(self._step(draws, peak * annealed(within) if job.recipe.schedule == "anneal" else 1.0))
-            state.step += 1
+            losses.append(self._step(draws, rate_factor(job.recipe.schedule, within)))
+            state.step, state.stage_steps = state.step + 1, state.stage_steps + 1
+            if self.average:
+                self.average.update(state.stage_steps)
             now, before = time.monotonic(), state.progress
-            self.step_s = min(self.step_s * 1.05, now - last)
-            state.progress = self._agree(budget.advance(before, state.step, now, now - last, self._validation_s()))
-            last = now
+            self.usual_step_s = min(self.usual_step_s * 1.05, now - last)
+            state.progress = self._agree(budget.advance(before, state.step, now, now - last, self._reserve_s()))
+            state.step_s, last = state.step_s + now - last, now
             if state.step % CHECK_LOSS_EVERY == 0:
                 self._check(losses[-1])
             if int(state.progress * CURVE_POINTS) > int(before * CURVE_POINTS):
@@ -125,8 +135,18 @@ class Run:
                 self._check(torch.stack(losses).mean() if losses else 0.0)
                 self._save(job.checkpoints)
             self.report(state.progress)
+        if self.average and state.stage_steps:
+            self.average.apply(self._settling_batches(draws))
+        state.stage, state.stage_steps = state.stage + 1, 0
 
-    def _step(self, draws: Draws, rate_factor: float) -> Tensor:
+    def _settling_batches(self, draws: Draws) -> Iterator[Tensor]:
+        """The same for every process, so that all of them hold the same network."""
+        generator = torch.Generator().manual_seed(self.seed)
+        for step in range(min(SETTLING_BATCHES, self.state.stage_steps)):
+            images = self.job.source.images(draws.batch(step, self.job.recipe.batch_size), generator)
+            yield self.classifier.network_input(images)
+
+    def _step(self, draws: Draws, rate: float) -> Tensor:
         job, accelerator = self.job, self.job.accelerator
         rank, size = accelerator.process_index, job.recipe.batch_size
         windows = draws.batch(self.state.step, size * accelerator.num_processes)[rank * size : (rank + 1) * size]
@@ -138,14 +158,16 @@ class Run:
         labels = job.labels[windows.row]
         labels[size - job.noise_windows :] = -1
         images = job.source.images(windows, torch.default_generator, job.noise_windows)
-        return self.stepper(images, torch.from_numpy(labels).to(accelerator.device, non_blocking=True), rate_factor)
+        started = time.monotonic()
+        loss = self.stepper(images, torch.from_numpy(labels).to(accelerator.device, non_blocking=True), rate)
+        self.state.network_s += time.monotonic() - started
+        return loss
 
     def _set_training_mode(self) -> None:
         self.classifier.train()
         if self.job.is_adapting:  # a few recordings would give poor batch statistics
-            for module in self.classifier.modules():
-                if isinstance(module, nn.modules.batchnorm._BatchNorm):
-                    module.eval()
+            for norm in batch_norms(self.classifier):
+                norm.eval()
 
     def _agree(self, value: float) -> float:
         """The first process's value, so that all of them stop at the same step."""
@@ -156,12 +178,14 @@ class Run:
 
     def _cost_s(self, windows: int) -> float:
         views = 1 + len(self.classifier.views)
-        return INFERENCE_COST * views * windows * self.step_s / self.job.recipe.batch_size
+        return INFERENCE_COST * views * windows * self.usual_step_s / self.job.recipe.batch_size
 
-    def _validation_s(self) -> float:
-        if self.scores or not self.validation_windows:
-            return 0.0
-        return self._cost_s(len(self.validation_windows) // self.job.accelerator.num_processes)
+    def _reserve_s(self) -> float:
+        """The time still needed for what is not training."""
+        windows = SETTLING_BATCHES * self.job.recipe.batch_size if self.average else 0
+        if self.validation_windows and not self.scores:
+            windows += len(self.validation_windows) // self.job.accelerator.num_processes
+        return self._cost_s(windows)
 
     def _check(self, loss: Tensor | float) -> None:
         if not float(loss) < DIVERGED_LOSS:
@@ -176,7 +200,7 @@ class Run:
         """A point of the learning curves. A sample of held-out windows is scored only where that is cheap."""
         self._check(loss)
         job, state, windows, held_out_loss = self.job, self.state, self.validation_windows, None
-        is_cheap = self._cost_s(CURVE_WINDOWS) * CURVE_POINTS < 0.03 * self.step_s * state.step / state.progress
+        is_cheap = self._cost_s(CURVE_WINDOWS) * CURVE_POINTS < 0.03 * self.usual_step_s * state.step / state.progress
         if job.validation and windows and not self.scores and is_cheap:
             sample = windows[np.random.default_rng(0).permutation(len(windows))[:CURVE_WINDOWS]]
             probabilities, _ = TorchPredictor(self.classifier, job.accelerator.device)(*job.validation.gather(sample))
@@ -188,6 +212,7 @@ class Run:
         sections = {
             "weights/": self.classifier.state_dict(),
             "optimizers/": optimizer_tensors(self.stepper.optimizers),
+            "average/": self.average.weights if self.average else {},
             "scored/": self.scored_weights,
             "scores/": {k: torch.from_numpy(v) for k, v in asdict(self.scores).items()} if self.scores else {},
         }
@@ -200,6 +225,8 @@ class Run:
             tensors, self.state = found[0], State(**found[1])
             self.classifier.load_state_dict(section(tensors, "weights/"))
             restore_optimizers(self.stepper.optimizers, section(tensors, "optimizers/"))
+            for name, value in (self.average.weights if self.average else {}).items():
+                value.copy_(tensors[f"average/{name}"])
             self.scored_weights, scores = section(tensors, "scored/"), section(tensors, "scores/")
             self.scores = WindowScores(**{key: value.numpy() for key, value in scores.items()}) if scores else None
         if self._agree(self.state.step) != self.state.step:

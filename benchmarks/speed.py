@@ -1,0 +1,172 @@
+"""Time udoppler beside plain baselines, and print Markdown tables. Run it on an idle machine.
+
+    python benchmarks/speed.py                       # throughput and commands, about six minutes
+    python benchmarks/speed.py scale --mafat FOLDER  # large inputs; needs 5 GB of scratch space, and Linux
+
+The data is simulated or noise, in a scratch folder with its own cache.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+HERE = Path(__file__).parent
+MEASURED = ["loader", "scalogram", "base-cnn", "small-alexnet", "alexnet", "tcn"]
+PYTHON, COMMAND = [sys.executable, "-c"], [sys.executable, "-m", "udoppler"]
+
+
+def table(*header):
+    print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    return lambda *cells: print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def timed(*command):
+    """Seconds, peak heap in MB, and standard output. Mapped files are not heap: the kernel can drop them."""
+    started, heap_kb = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=subprocess.DEVNULL)
+        status = Path(f"/proc/{process.pid}/status")
+        while process.poll() is None:
+            fields = status.read_text().partition("RssAnon:")[2].split() if status.exists() else []
+            heap_kb = max(heap_kb, int(fields[0]) if fields else 0)
+            time.sleep(0.01)
+        if process.returncode:
+            raise SystemExit(f"Failed: {command}")
+        output.seek(0)
+        return time.perf_counter() - started, heap_kb / 1024, output.read()
+
+
+def in_python(setup, statement):
+    """Seconds for `statement` alone, and the whole process's peak heap."""
+    _, heap_mb, output = timed(*PYTHON, f"import time\n{setup}\nt = time.time()\n{statement}\nprint(time.time() - t)")
+    return float(output), heap_mb
+
+
+def throughput(scratch, args):
+    script = [sys.executable, HERE / "throughput.py"]
+    rival = [sys.executable, args.baseline, "--seconds"] if args.baseline else [*script, "baseline"]
+    theirs = json.loads(timed(*rival, args.seconds, *MEASURED)[2])
+    ours = json.loads(timed(*script, "ours", args.seconds, *MEASURED, "export")[2])
+    theirs["export"] = theirs["alexnet"]
+    row = table("Windows a second", "udoppler", "Plain", "Ratio")
+    for name, rates in ours.items():
+        for task, value in rates.items():
+            title = name if task == "windows_per_s" else f"{name}, {task.replace('infer_', 'inference at ')}"
+            row(title, f"{value:,.0f}", f"{theirs[name][task]:,.0f}", f"{value / theirs[name][task]:.1f}")
+
+
+def commands(scratch, args):
+    model, onnx, data = (
+        scratch / "model",
+        scratch / "model.onnx",
+        {"small": scratch / "small", "large": scratch / "large"},
+    )
+    row = table("Seconds", "Command", "Python, after imports")
+    row("--help", f"{min(timed(*COMMAND, '--help')[0] for _ in range(3)):.2f}", "")
+    timed(*COMMAND, "simulate", "--out", data["small"], "--sites", 2, "--recordings", 4)
+    row(
+        "simulate 1,000 recordings",
+        f"{timed(*COMMAND, 'simulate', '--out', data['large'], '--sites', 8, '--recordings', 50, '--seed', 1)[0]:.1f}",
+        "",
+    )
+    one = next(data["large"].glob("recordings/*.wav"))
+    jobs = {
+        "train, 20 steps": (
+            ["train", data["small"], "--out", model, "--steps", 20],
+            f"u.train('{data['small']}', steps=20)",
+        ),
+        "export": (["export", model, "--out", onnx], f"u.load('{model}').export('{onnx}')"),
+        "plot": (["plot", one, "--out", scratch / "a.png"], f"u.plot('{one}').savefig('{scratch}/b.png')"),
+        "watch 8 s, .onnx": (["watch", onnx, one], f"u.load('{onnx}').watch().feed(u.read('{one}').samples(0))"),
+        "inspect 1,000": (["inspect", data["large"]], f"u.inspect('{data['large']}')"),
+    }
+    for kind, path in (("folder", model), (".onnx", onnx)):
+        for size, source in (("1", one), ("1,000", data["large"])):
+            jobs[f"predict {size}, {kind}"] = (
+                ["predict", path, source, "--out", scratch / "p.csv"],
+                f"u.load('{path}').predict('{source}')",
+            )
+    evaluate, page = ["evaluate", model, data["large"]], scratch / "report.html"
+    jobs["evaluate 1,000"] = evaluate, f"u.evaluate('{model}', '{data['large']}')"
+    jobs["evaluate 1,000, with report"] = (
+        [*evaluate, "--report", page],
+        f"u.evaluate('{model}', '{data['large']}', '{page}')",
+    )
+    for name, (arguments, statement) in jobs.items():
+        command_s = timed(*COMMAND, *arguments)[0]
+        row(name, f"{command_s:.1f}", f"{in_python('import torch, udoppler as u; u.train', statement)[0]:.1f}")
+
+
+def read_seconds(path):
+    return in_python("from udoppler import read", f"read('{path}')")
+
+
+def scale(scratch, args):
+    row, rng = table("Large input", "Seconds", "Heap (MB)", "Beside"), np.random.default_rng(0)
+    block, capture = rng.standard_normal(1 << 25, np.float32).tobytes(), scratch / "sdr" / "capture.cf32"
+    capture.parent.mkdir()
+    with capture.open("wb") as file:
+        file.writelines([block] * 16)
+    (capture.parent / "dataset.toml").write_text("pulse_rate_hz = 320000\ncarrier_hz = 24.01e9\ndecimation = 100")
+    seconds, heap = read_seconds(capture)
+    bare = in_python(
+        "import numpy, scipy.signal", f"scipy.signal.resample_poly(numpy.fromfile('{capture}', 'c8'), 1, 100)"
+    )
+    row("2 GiB of I/Q, decimated by 100", f"{seconds:.1f}", f"{heap:.0f}", f"SciPy: {bare[0]:.1f} s, {bare[1]:.0f} MB")
+    capture.unlink()
+
+    for number in range(100_010):
+        soundfile.write(scratch / f"{number}.wav", rng.integers(-999, 999, (1024, 2), np.int16), 1000)
+    for count, name in ((10_000, "few"), (100_000, "many"), (100_010, "many")):
+        (scratch / f"{name}.csv").write_text("path,label\n" + "".join(f"{n}.wav,{n % 2}\n" for n in range(count)))
+        seconds, heap = read_seconds(scratch / f"{name}.csv")
+        row(
+            f"manifest of {count:,}" if count % 100 == 0 else "the same, with 10 more",
+            f"{seconds:.1f}",
+            f"{heap:.0f}",
+            "",
+        )
+
+
+def mafat(scratch, args):
+    row, folder = table("MAFAT folder", "Seconds", "Heap (MB)", "Beside"), args.mafat
+    files = [path for path in folder.rglob("*.pkl") if "test" not in path.name.lower()]
+    setup = "from pathlib import Path\nfrom udoppler.formats.numpy_pickle import load_arrays"
+    unpickle_s = in_python(setup, f"for name in {list(map(str, files))}: load_arrays(Path(name))")[0]
+    beside = (
+        f"unpickling: {unpickle_s:.1f} s; largest file {max(path.stat().st_size for path in files) / 2**20:,.0f} MB"
+    )
+    for name, note in (("first read", beside), ("later read", "")):
+        seconds, heap = read_seconds(folder)
+        row(name, f"{seconds:.1f}", f"{heap:,.0f}", note)
+    seconds, heap, output = timed(*COMMAND, "train", folder, "--out", scratch / "mafat", "--minutes", 1, "--json")
+    facts = json.loads((scratch / "mafat/model.json").read_text())["training"]
+    speed = f"{facts['windows_seen'] / facts['step_s']:,.0f} windows a second, {facts['network_s'] / facts['step_s']:.0%} in the network"
+    row("train --minutes 1", f"{seconds:.1f}", f"{heap:,.0f}", speed)
+
+
+def main():
+    parts = {part.__name__: part for part in (throughput, commands, scale)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="{throughput,commands,scale}")
+    parser.add_argument("--mafat", type=Path, help="also time reading and training on this MAFAT folder")
+    parser.add_argument("--baseline", help="another script that prints the plain figures as JSON")
+    parser.add_argument("--seconds", type=float, default=4, help="for each throughput figure")
+    args = parser.parse_args()
+    chosen = [parts[name] for name in args.parts] + [mafat] * bool(args.mafat)
+    for part in chosen or [throughput, commands]:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["UDOPPLER_CACHE"] = f"{scratch}/cache"
+            part(Path(scratch), args)
+
+
+if __name__ == "__main__":
+    main()

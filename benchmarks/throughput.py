@@ -1,0 +1,101 @@
+"""Windows a second, for udoppler or for the plain baseline. `speed.py` runs each side in a process of its own."""
+
+import json
+import pickle
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import plain
+import torch
+
+SEGMENTS, BATCH = 6656, 64
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def rate(work, windows, seconds):
+    work()
+    started, calls = time.perf_counter(), 0
+    while not calls or time.perf_counter() - started < seconds:
+        work()
+        calls += 1
+    if DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+    return calls * windows / (time.perf_counter() - started)
+
+
+def write_segments(folder):
+    """Noise in the layout of a MAFAT set, as tracks of eight segments."""
+    rng, ids = np.random.default_rng(0), np.arange(SEGMENTS)
+    iq = rng.standard_normal((SEGMENTS, 128, 64), np.float32).view(np.complex64).astype(complex)
+    arrays = {"segment_id": ids, "iq_sweep_burst": iq, "doppler_burst": rng.integers(128, size=(SEGMENTS, 32))}
+    labels = np.array(["animal", "human"])[ids // 8 % 2]
+    pd.DataFrame({"segment_id": ids, "track_id": ids // 8, "target_type": labels}).to_csv(
+        folder / "set.csv", index=False
+    )
+    (folder / "set.pkl").write_bytes(pickle.dumps(arrays))
+
+
+def network_rates(step, infer, seconds):
+    images = torch.randn(BATCH, 1, 126, 32, device=DEVICE)
+    result = {"train": rate(lambda: step(images, torch.randint(2, (BATCH,), device=DEVICE)), BATCH, seconds)}
+    network = infer()
+    with torch.inference_mode():
+        return result | {f"infer_{n}": rate(lambda n=n: network(images[:n]), n, seconds / 2) for n in (BATCH, 1)}
+
+
+def baseline(name, folder, seconds):
+    if name in plain.NETWORKS:
+        network = plain.NETWORKS[name]().to(DEVICE)
+        optimizer = torch.optim.Adam(network.parameters(), 1e-4)
+
+        def step(images, labels):
+            optimizer.zero_grad()
+            torch.nn.functional.binary_cross_entropy_with_logits(network(images)[:, 0], labels.float()).backward()
+            optimizer.step()
+
+        return network_rates(step, network.eval, seconds)
+    arrays = pickle.loads((folder / "set.pkl").read_bytes())
+    if name == "scalogram":
+        return {"windows_per_s": rate(lambda: plain.scalogram(arrays["iq_sweep_burst"][0]), 1, seconds)}
+    windows = plain.Windows(arrays["iq_sweep_burst"], arrays["doppler_burst"])
+    loaders = (iter(torch.utils.data.DataLoader(windows, 256, True, num_workers=workers)) for workers in (0, 2))
+    return {"windows_per_s": max(rate(loader.__next__, 256, seconds) for loader in loaders)}
+
+
+def ours(name, folder, seconds):
+    import udoppler
+    from udoppler.core.radar import Framing
+    from udoppler.core.recipe import load_recipe
+    from udoppler.formats.mafat import RADAR
+    from udoppler.training.fit import accelerator
+    from udoppler.training.step import Stepper
+    from udoppler.workflows.layers import untrained
+
+    if name in plain.NETWORKS:
+        recipe = load_recipe(name, {"learning_rate": 1e-4})
+        classifier = untrained(recipe, ["a", "b"], RADAR, Framing(burst_samples=128, window_bursts=32)).train()
+        step = Stepper(classifier, recipe, accelerator())
+        return network_rates(step, lambda: classifier.network.eval().for_inference(), seconds)
+    tracks = udoppler.read(folder / "set.csv")
+    if name == "export":
+        settings = {"feature.follow_body": True, "feature.bins": 64}  # as it is measured on walking targets
+        udoppler.train(tracks[:256], steps=2, split="none", settings=settings).export(folder / "default.onnx")
+        model = udoppler.load(folder / "default.onnx")
+        framed = model.frame(tracks)
+        inputs = {n: framed.gather(framed.covering()[:n]) for n in (BATCH, 1)}
+        return {f"infer_{n}": rate(lambda n=n: model.predictor(*inputs[n]), n, seconds) for n in inputs}
+    recipe, size = ("alexnet", 256) if name == "loader" else ("scalogram", 16)
+    stream = udoppler.batches(tracks, recipe, batch_size=size, device=DEVICE)
+    return {"windows_per_s": rate(stream.__next__, size, seconds)}
+
+
+if __name__ == "__main__":
+    side, seconds, *names = sys.argv[1:]
+    with tempfile.TemporaryDirectory() as scratch:
+        write_segments(Path(scratch))
+        measure = {"baseline": baseline, "ours": ours}[side]
+        print(json.dumps({name: measure(name, Path(scratch), float(seconds)) for name in names}))
