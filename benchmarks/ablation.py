@@ -13,13 +13,14 @@ import udoppler
 from udoppler.cli.app import parse_settings
 from udoppler.scoring.summary import headline
 
-NO_AUGMENTATION = ("time_stretch", "time_shift", "doppler_scale", "fading", "gain")
+NO_AUGMENTATION = ("time_stretch", "time_shift", "doppler_scale", "noise", "fading", "spur", "gain")
 VARIANTS = [
     "default:",
     "the organisers' spectrogram: feature=spectrogram",
     "no clutter removal: feature.remove_clutter=false",
     "no position channel: feature.position=false",
     "no augmentation: " + " ".join(f"augment.{name}=0" for name in NO_AUGMENTATION),
+    "no weight averaging: schedule=anneal",
     "Adam in place of Muon: optimizer=adam",
     "uniform sampling, main set only: sampling=uniform auxiliary=false",
 ]

@@ -1,5 +1,6 @@
 """Arguments in, words out. Commands import their work late, so that `--help` is instant."""
 
+import io
 import logging
 import os
 import sys
@@ -11,6 +12,8 @@ BAD_INPUT = 2
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label must not fail on a terminal that cannot show it
     log = logging.getLogger("udoppler")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

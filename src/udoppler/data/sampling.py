@@ -9,7 +9,7 @@ from udoppler.core.arrays import Array
 from udoppler.data.groups import balanced_weights
 from udoppler.data.windows import Catalogue, Windows
 
-BACKGROUND_SHARE = 0.08
+BACKGROUND_SHARE = 0.12
 
 
 def row_weights(catalogue: Catalogue, balanced: bool) -> Array:

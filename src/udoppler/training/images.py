@@ -1,6 +1,7 @@
 """From window references to a batch of images, on the training device."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -35,10 +36,13 @@ class ImageSource:
         check_augmentations(feature, augment)
         self.framed, self.feature, self.device = framed, feature.to(device), device
         self.augment = {name: augment[name] for name in AUGMENTATIONS if augment.get(name)}
-        self.white_noise = feature.spectrum.white_noise(NOISE_BURSTS) if feature.spectrum else torch.empty(0)
         self.table: Tensor | None = None
         self.first_column = np.zeros(len(framed.bursts), np.int64)
         self.column_count = int(framed.bursts.sum())
+
+    @cached_property
+    def white_noise(self) -> Tensor:
+        return self.feature.spectrum.white_noise(NOISE_BURSTS) if self.feature.spectrum else torch.empty(0)
 
     def _tensor(self, values: Array) -> Tensor:
         tensor = torch.from_numpy(values)
@@ -82,7 +86,7 @@ class ImageSource:
     def images(self, windows: Windows, generator: torch.Generator | None = None, noise_windows: int = 0) -> Tensor:
         """With a `generator`, augmented. The last `noise_windows` are replaced by receiver noise."""
         columns, bins = self.columns(windows)
-        if generator is None:
+        if generator is None or not (self.augment or noise_windows):
             return self.feature(columns, bins)  # type: ignore[no-any-return]
         batch = Batch(bridge_dead_bursts(columns), bins, self.white_noise, generator)
         for name, strength in self.augment.items():

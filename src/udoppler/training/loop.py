@@ -31,6 +31,7 @@ BEFORE_REFIT_SHARE = 0.5
 SETTLING_BATCHES = 12
 CURVE_POINTS = 20
 CURVE_WINDOWS = 128
+MOST_CURVE_SHARE = 0.08  # of the time, for scoring the points of the held-out curve
 CHECK_LOSS_EVERY = 10  # steps: reading the loss makes a GPU wait
 DIVERGED_LOSS = 1e6
 INFERENCE_COST = 0.5  # of a training step, window for window
@@ -200,7 +201,10 @@ class Run:
         """A point of the learning curves. A sample of held-out windows is scored only where that is cheap."""
         self._check(loss)
         job, state, windows, held_out_loss = self.job, self.state, self.validation_windows, None
-        is_cheap = self._cost_s(CURVE_WINDOWS) * CURVE_POINTS < 0.03 * self.usual_step_s * state.step / state.progress
+        is_cheap = (
+            self._cost_s(CURVE_WINDOWS) * CURVE_POINTS
+            < MOST_CURVE_SHARE * self.usual_step_s * state.step / state.progress
+        )
         if job.validation and windows and not self.scores and is_cheap:
             sample = windows[np.random.default_rng(0).permutation(len(windows))[:CURVE_WINDOWS]]
             probabilities, _ = TorchPredictor(self.classifier, job.accelerator.device)(*job.validation.gather(sample))

@@ -30,11 +30,14 @@ def resolve(recipe: Recipe, framed: Framed) -> Recipe:
     feature = build_feature(recipe, tracks.radar, framing)
     check_augmentations(feature, recipe.augment)
     catalogue = Catalogue(framed, recipe.shifts, ())
-    weights = row_weights(catalogue, balanced=True) * ~tracks.is_background
-    windows = Sampler(catalogue, [0], weights).batch(0, MEASURED_WINDOWS if feature.spectrum else 2)
-    columns, doppler_bins = ImageSource(framed, feature, torch.device("cpu"), {}).columns(windows)
-    measured = feature.measure(bridge_dead_bursts(columns), doppler_bins, tracks.symmetric)
-    recipe = recipe.with_settings({"feature": measured})
+
+    def sample() -> tuple[torch.Tensor, torch.Tensor]:
+        weights = row_weights(catalogue, balanced=True) * ~tracks.is_background
+        windows = Sampler(catalogue, [0], weights).batch(0, MEASURED_WINDOWS)
+        columns, doppler_bins = ImageSource(framed, feature, torch.device("cpu"), {}).columns(windows)
+        return bridge_dead_bursts(columns), doppler_bins
+
+    recipe = recipe.with_settings({"feature": feature.measure(sample, tracks.symmetric)})
     flips = allowed_flips(tracks, recipe.flips)
     if build_feature(recipe, tracks.radar, framing).ignores_direction:
         flips = ("time",) if set(flips) - {"doppler"} else ()

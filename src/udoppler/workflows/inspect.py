@@ -112,7 +112,7 @@ def find_confounds(tracks: TrackSet) -> list[Finding]:
             f"A network can learn that in place of the target. Record every class under each value of `{column}`, "
             "and trust only scores measured within one value.",
         )
-        for column, (score, where) in sorted(scores.items(), key=lambda item: -item[1][0]["auc"])
+        for column, (score, where) in sorted(scores.items(), key=lambda item: (item[0] != "site", -item[1][0]["auc"]))
         if score["predicts_label"]
     ]
     sites = table[table["site"] != ""] if "site" in table else table[:0].assign(site="")

@@ -2,6 +2,7 @@
 
 from udoppler.nn.augmentations.base import Augmentation, Batch
 from udoppler.nn.augmentations.level import fading, gain, noise
+from udoppler.nn.augmentations.spur import spur
 from udoppler.nn.augmentations.tracker import tracker_dropout
 from udoppler.nn.augmentations.warp import doppler_scale, time_shift, time_stretch
 
@@ -13,6 +14,7 @@ AUGMENTATIONS: dict[str, Augmentation] = {  # in the order in which they are app
     "doppler_scale": doppler_scale,
     "noise": noise,
     "fading": fading,
+    "spur": spur,
     "gain": gain,
     "tracker_dropout": tracker_dropout,
 }

@@ -1,10 +1,13 @@
 """What every feature provides."""
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
 
 from udoppler.nn.spectrum import BurstSpectrum, bridge_dead_bursts
+
+Sample = Callable[[], tuple[Tensor, Tensor]]
 
 
 class Feature(nn.Module):
@@ -21,8 +24,8 @@ class Feature(nn.Module):
     def spectrum(self) -> BurstSpectrum | None:
         return self.columns if isinstance(self.columns, BurstSpectrum) else None
 
-    def measure(self, columns: Tensor, doppler_bins: Tensor, symmetric: bool) -> dict[str, Any]:
-        """Values for the options that were left open, from a sample of training windows."""
+    def measure(self, sample: Sample, symmetric: bool) -> dict[str, Any]:
+        """Values for the options that were left open, from the columns and bins that `sample` draws."""
         return {}
 
     def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from udoppler.core.radar import Framing, Radar
-from udoppler.nn.features.base import Feature
+from udoppler.nn.features.base import Feature, Sample
 from udoppler.nn.floors import clutter_floor, noise_floor, signed_bins
 from udoppler.nn.spectrum import BurstSpectrum
 
@@ -50,7 +50,8 @@ class Contrast(Feature):
         self.register_buffer("signed", signed_bins(self.count), persistent=False)
         self.register_buffer("angle", (self.signed + TIE_BREAK) * (2 * math.pi / self.count), persistent=False)
 
-    def measure(self, columns: Tensor, doppler_bins: Tensor, symmetric: bool) -> dict[str, Any]:
+    def measure(self, sample: Sample, symmetric: bool) -> dict[str, Any]:
+        columns, doppler_bins = sample()
         profile = columns.mean(1)
         lift = profile - clutter_floor(profile)
         body = self._body_bin(lift, doppler_bins)
