@@ -35,7 +35,7 @@ def test_two_processes_step_as_one_does_on_the_joined_batch(data, tmp_path):
 
 def test_processes_agree_on_the_time_and_score_each_row_once(data, tmp_path, cache):
     output = torchrun(
-        "-m", "udoppler", "train", data, "--out", tmp_path / "m", "--minutes", 0.4, "--set", "epochs=40", "--json"
+        "-m", "udoppler", "train", data, "--out", tmp_path / "m", "--minutes", 0.4, "--set", "fewest_steps=20", "--json"
     )
     keys = json.loads((tmp_path / "m/held_out.json").read_text())["table"]["key"]
     assert json.loads(output)["validation"]["rows"] == len(set(keys)) == 3

@@ -50,6 +50,7 @@ class Recipe(Record):
     weight_decay: float = Field(default=0, ge=0)
     label_smoothing: float = Field(default=0, ge=0, lt=1)
     epochs: Positive | None = None
+    fewest_steps: int = Field(default=1, ge=1)
     minutes: Positive | None = None
     refit: bool = False
     calibrate: bool = False

@@ -38,7 +38,7 @@ class Origin:
             raise InputError("`--from` takes one network, and this model is an ensemble. Adapt one of its members.")
         own = self.card.blueprint.recipe
         rate = self.first_learning_rate * (RATE_FACTOR if self.keeps_classes(classes) else NEW_CLASS_RATE_FACTOR)
-        gentler = {"learning_rate": rate, "epochs": EPOCHS, "schedule": "average", "refit": True}
+        gentler = {"learning_rate": rate, "epochs": EPOCHS, "fewest_steps": 1, "schedule": "average", "refit": True}
         recipe = own.with_settings({**gentler, **settings})
         if changed := [key for key in FIXED if getattr(recipe, key) != getattr(own, key)]:
             raise InputError(f"An adapted model keeps its {listing(changed)}. To change that, train a new one.")
