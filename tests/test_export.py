@@ -6,10 +6,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from helpers import mafat_rows, write_mafat
 
 import udoppler
 from udoppler.core.recipe import built_in_recipes
+from udoppler.nn.spectrum import BurstSpectrum
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +58,7 @@ def test_a_newer_format_is_refused_by_name(exported, tmp_path):
 
 
 def test_an_export_that_disagrees_is_not_written(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("udoppler.nn.spectrum.real_matrix", lambda transform: transform.real.repeat(2, 2).float())
+    monkeypatch.setattr(BurstSpectrum, "prepare_export", lambda self: setattr(self, "matrix", torch.ones(2, 256, 128)))
     with pytest.raises(udoppler.InputError, match="differs from its source"):
         model.export(tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())

@@ -85,7 +85,7 @@ def test_glitches_are_removed_and_other_samples_kept(places, size):
     clean = tone(128, 0.1, level=0.02) + 0.3
     broken = clean.copy()
     broken[places] += size
-    mended = suppress_glitches(torch.tensor(pairs(broken), dtype=torch.float32)).numpy() @ [1, 1j]
+    mended = torch.complex(*suppress_glitches(*torch.tensor(pairs(broken).T, dtype=torch.float32))).numpy()
     assert np.abs(mended - clean).max() < 0.08
     np.testing.assert_allclose(np.delete(mended, places), np.delete(clean, places), atol=1e-6)
 

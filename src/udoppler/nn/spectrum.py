@@ -18,23 +18,22 @@ def can_branch(tensor: Tensor) -> bool:
     return tensor.is_cpu and not torch.compiler.is_exporting()
 
 
-def suppress_glitches(iq: Tensor) -> Tensor:
+def suppress_glitches(i: Tensor, q: Tensor) -> tuple[Tensor, Tensor]:
     """Replace samples that lie far outside the rest of their burst. A clean burst is left exactly as it is."""
-    parts = iq.transpose(-1, -2).contiguous()  # (..., 2, pulse)
 
-    def distance(centre: Tensor) -> Tensor:
-        away = (parts - centre).abs()
-        return away[..., :1, :] + away[..., 1:, :]
+    def mean(values: Tensor) -> Tensor:
+        return values.mean(-1, keepdim=True)
 
-    rough = distance(parts.mean(-1, keepdim=True))
-    inliers = (rough <= 2 * rough.mean(-1, keepdim=True)).to(iq.dtype)
-    inliers = inliers / inliers.sum(-1, keepdim=True)
-    centre = (parts * inliers).sum(-1, keepdim=True)
-    away = distance(centre)
-    is_glitch = away > GLITCH_DEVIATIONS * (away * inliers).sum(-1, keepdim=True)
-    if can_branch(iq) and not is_glitch.any():
-        return iq
-    return torch.where(is_glitch, centre, parts).transpose(-1, -2)
+    rough = (i - mean(i)).abs() + (q - mean(q)).abs()
+    inliers = (rough <= 2 * mean(rough)).to(i.dtype)
+    share = mean(inliers)
+    i_away, q_away = (part - mean(part * inliers) / share for part in (i, q))
+    away = i_away.abs() + q_away.abs()
+    is_glitch = away > GLITCH_DEVIATIONS * mean(away * inliers) / share
+    if can_branch(i) and not is_glitch.any():
+        return i, q
+    glitches = is_glitch.to(i.dtype)  # a product is far cheaper than a selection in ONNX Runtime
+    return i - glitches * i_away, q - glitches * q_away
 
 
 def dead_bursts(columns: Tensor) -> Tensor:
@@ -52,12 +51,6 @@ def bridge_dead_bursts(columns: Tensor) -> Tensor:
     return torch.where(dead, mean, flat).view_as(columns)
 
 
-def real_matrix(transform: Tensor) -> Tensor:
-    """A complex (pulse, out) matrix, as a real one from interleaved I and Q to all real parts, then all imaginary."""
-    from_i_and_q = torch.stack([transform, 1j * transform], 1).flatten(0, 1)
-    return torch.cat([from_i_and_q.real, from_i_and_q.imag], 1).float()
-
-
 def log_power(real: Tensor, imaginary: Tensor) -> Tensor:
     return torch.addcmul(real * real, imaginary, imaginary).clamp_min_(SMALLEST_POWER).log_()
 
@@ -67,46 +60,66 @@ def organisers_taper(pulses: int) -> Tensor:
     return torch.hann_window(pulses, periodic=False, dtype=torch.float64)[1:-1]
 
 
-class BurstSpectrum(nn.Module):
+class BurstTransform(nn.Module):
+    """The log power of a linear transform of each burst: (..., pulse, 2) to (..., outputs)."""
+
+    matrix: Tensor | None
+
+    def __init__(self, pulses: int, removes_offset: bool) -> None:
+        super().__init__()
+        self.pulses, self.removes_offset = pulses, removes_offset
+        self.register_buffer("matrix", None, persistent=False)
+
+    def linear(self, bursts: Tensor) -> Tensor:
+        """Complex (..., pulse) to complex (..., outputs)."""
+        raise NotImplementedError
+
+    def prepare_export(self) -> None:
+        """Switch to one real matrix product, because ONNX Runtime's DFT operator is very slow."""
+        of_i = self.linear(torch.eye(self.pulses, dtype=torch.complex128)).flatten(1)
+        of_i_and_q = torch.cat([of_i, 1j * of_i])
+        self.matrix = torch.stack([of_i_and_q.real, of_i_and_q.imag]).float()
+
+    def forward(self, samples: Tensor) -> Tensor:
+        i, q = suppress_glitches(*(part.contiguous() for part in samples.unbind(-1)))
+        if self.removes_offset:  # so that a constant burst is exactly zero, and a large offset costs no precision
+            i, q = i - i[..., :1], q - q[..., :1]
+        if self.matrix is not None:
+            both = torch.cat([i, q], -1)
+            return log_power(both @ self.matrix[0], both @ self.matrix[1])
+        result = self.linear(torch.complex(i, q))
+        return log_power(result.real, result.imag)
+
+
+class BurstSpectrum(BurstTransform):
     """(..., pulse, 2) to (..., Doppler). Ready-made spectrogram columns only change their unit.
 
     As `published`, a burst keeps its DC offset and gets the organisers' taper, which drops two bins.
     """
 
     taper: Tensor
-    matrix: Tensor | None
 
     def __init__(self, radar: Radar, framing: Framing, published: bool = False) -> None:
-        super().__init__()
-        pulses, self.is_iq, self.published = framing.burst_samples, radar.kind == "iq", published
+        pulses, self.is_iq = framing.burst_samples, radar.kind == "iq"
+        super().__init__(pulses, removes_offset=not published)
         sine = torch.sin(math.pi * torch.arange(1, pulses + 1) / (pulses + 1))
         taper = organisers_taper(pulses) if published else sine / sine.norm()
         self.register_buffer("taper", taper.float(), persistent=False)
-        self.register_buffer("matrix", None, persistent=False)
         self.bins = len(taper) if self.is_iq else radar.doppler_bins or 0
 
-    def prepare_export(self) -> None:
-        """Switch to a matrix product, because ONNX Runtime's DFT operator is very slow."""
-        if self.is_iq:
-            self.matrix = real_matrix(self._dft(torch.eye(self.bins, dtype=torch.complex128)))
+    def linear(self, bursts: Tensor) -> Tensor:
+        return self._dft(bursts - bursts.mean(-1, keepdim=True) if self.removes_offset else bursts[..., 1:-1])
 
     def _dft(self, pulses: Tensor) -> Tensor:
         spectrum: Tensor = torch.fft.fft(pulses * self.taper)
         return spectrum
 
+    def prepare_export(self) -> None:
+        if self.is_iq:
+            super().prepare_export()
+
     def forward(self, samples: Tensor) -> Tensor:
-        if not self.is_iq:
-            return samples * NEPERS_PER_DB
-        iq = suppress_glitches(samples)
-        if self.published:
-            iq = iq[..., 1:-1, :]
-        else:
-            iq = iq - iq[..., :1, :]  # so that a constant burst becomes exactly zero
-            iq = iq - iq.mean(-2, keepdim=True)
-        if self.matrix is not None:
-            return log_power(*(iq.flatten(-2) @ self.matrix).chunk(2, -1))
-        spectrum = self._dft(torch.view_as_complex(iq.contiguous()))
-        return log_power(spectrum.real, spectrum.imag)
+        return super().forward(samples) if self.is_iq else samples * NEPERS_PER_DB
 
     def white_noise(self, bursts: int) -> Tensor:
         """Columns of simulated receiver noise with mean power 1: the same ones on every call."""

@@ -19,7 +19,7 @@ from udoppler.core.errors import InputError
 from udoppler.core.files import check_file_is_ours, replacing
 from udoppler.core.version import VERSION
 from udoppler.nn.classifier import example_inputs
-from udoppler.nn.spectrum import BurstSpectrum
+from udoppler.nn.spectrum import BurstTransform
 from udoppler.runtime.onnx import CARD_KEY, TRAINED_ON_KEY, OnnxPredictor
 from udoppler.training.predictor import TorchPredictor
 
@@ -70,7 +70,7 @@ def export(predictor: TorchPredictor, card: Card, trained_on: Array, out: Path) 
     check_file_is_ours(out, b"\x12\x08" + PRODUCER.encode())  # the producer's name, as protobuf writes it
     graph = _Graph(copy.deepcopy(predictor.fast).cpu()).eval()
     for module in graph.modules():
-        if isinstance(module, BurstSpectrum):
+        if isinstance(module, BurstTransform):
             module.prepare_export()
     names = [card.radar.kind, "doppler_bin"][: 1 + card.uses_tracker]
     batch = torch.export.Dim("batch")

@@ -1,4 +1,4 @@
-"""A continuous wavelet transform along each burst's pulses, as one matrix product."""
+"""A continuous wavelet transform along each burst's pulses."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.polynomial import Polynomial
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, unknown
@@ -14,7 +14,7 @@ from udoppler.core.radar import Framing, Radar
 from udoppler.nn.features.base import Feature
 from udoppler.nn.features.spectrogram import standardise
 from udoppler.nn.floors import signed_bins
-from udoppler.nn.spectrum import log_power, organisers_taper, real_matrix, suppress_glitches
+from udoppler.nn.spectrum import BurstTransform, organisers_taper
 
 WAVELETS = (*(f"cgau{order}" for order in range(1, 9)), "morl", "mexh")
 WAVELET_POINTS = 1 << 12  # PyWavelets' sampling, so that the two agree
@@ -39,37 +39,42 @@ def mother_wavelet(name: str) -> tuple[Array, Array]:
     return time, values / np.sqrt(np.trapezoid(np.abs(values) ** 2, time))
 
 
-def wavelet_matrix(name: str, scales: tuple[float, ...], pulses: int) -> Array:
-    """(pulse, scale, position): the transform of each unit impulse, by differencing the wavelet's integral."""
+def wavelet_filters(name: str, scales: tuple[float, ...], pulses: int) -> Array:
+    """(scale, frequency): each scale's filter, from differencing the wavelet's integral as PyWavelets does."""
     time, values = mother_wavelet(name)
-    step = time[1] - time[0]
+    step, span = time[1] - time[0], time[-1] - time[0]
     integral = np.conj(np.cumsum(values) * step)
-    matrix = np.zeros((pulses, len(scales), pulses), complex)
-    for number, scale in enumerate(scales):
-        at = (np.arange(scale * (time[-1] - time[0]) + 1) / (scale * step)).astype(int)
-        taps = integral[at[at < len(integral)]][::-1]
-        lag = np.arange(pulses) - np.arange(pulses)[:, None] + (len(taps) - 2) // 2 + 1
-        kernel = -np.sqrt(scale) * np.diff(taps, prepend=0, append=0)
-        matrix[:, number] = np.where((lag >= 0) & (lag < len(kernel)), kernel.take(lag, mode="clip"), 0)
-    return matrix
+    reach = min(int(max(scales) * span / 2) + 2, pulses)
+    lags = np.arange(-reach, reach + 1)
+    kernels = np.zeros((len(scales), -(-(pulses + reach + 1) // 32) * 32), complex)  # long enough not to wrap
+    for kernel, scale in zip(kernels, scales, strict=True):
+        at = (np.arange(scale * span + 1) / (scale * step)).astype(int)
+        taps = -np.sqrt(scale) * np.diff(integral[at[at < len(integral)]][::-1], prepend=0, append=0)
+        place = lags + (len(taps) - 3) // 2 + 1
+        kernel[lags] = np.where((place >= 0) & (place < len(taps)), taps.take(place, mode="clip"), 0)
+    return np.fft.fft(kernels)
 
 
-class BurstWavelets(nn.Module):
+class BurstWavelets(BurstTransform):
     """(..., pulse, 2) to log power (..., scale, position)."""
 
-    matrix: Tensor
+    taper: Tensor
+    filters: Tensor
 
     def __init__(self, wavelet: str, scales: tuple[float, ...], pulses: int) -> None:
-        super().__init__()
-        transform = (
-            torch.from_numpy(wavelet_matrix(wavelet, scales, pulses - 2)) * organisers_taper(pulses)[:, None, None]
-        )
-        self.shape = transform.shape[1:]
-        self.register_buffer("matrix", real_matrix(transform.flatten(1)), persistent=False)
+        super().__init__(pulses, removes_offset=False)
+        filters = torch.from_numpy(wavelet_filters(wavelet, scales, pulses - 2)).to(torch.complex64)
+        self.register_buffer("taper", organisers_taper(pulses).float(), persistent=False)
+        self.register_buffer("filters", torch.view_as_real(filters / filters.shape[1]), persistent=False)
+
+    def linear(self, bursts: Tensor) -> Tensor:
+        filters = torch.view_as_complex(self.filters)
+        spectrum = torch.fft.fft(bursts[..., None, 1:-1] * self.taper, filters.shape[1])
+        filtered: Tensor = torch.fft.ifft(spectrum * filters, norm="forward")
+        return filtered[..., : len(self.taper)]
 
     def forward(self, samples: Tensor) -> Tensor:
-        coefficients = suppress_glitches(samples)[..., 1:-1, :].flatten(-2) @ self.matrix
-        return log_power(*coefficients.chunk(2, -1)).view(*samples.shape[:-2], *self.shape)
+        return super().forward(samples).reshape(*samples.shape[:-2], len(self.filters), len(self.taper))
 
 
 class Scalogram(Feature):
