@@ -64,42 +64,26 @@ def throughput(scratch, args):
 
 
 def commands(scratch, args):
-    model, onnx, data = (
-        scratch / "model",
-        scratch / "model.onnx",
-        {"small": scratch / "small", "large": scratch / "large"},
-    )
-    row = table("Seconds", "Command", "Python, after imports")
+    model, onnx, small, large, page = (scratch / name for name in ("model", "a.onnx", "small", "large", "a.html"))
+    row = table("Seconds", "Command", "Python, after importing torch")
     row("--help", f"{min(timed(*COMMAND, '--help')[0] for _ in range(3)):.2f}", "")
-    timed(*COMMAND, "simulate", "--out", data["small"], "--sites", 2, "--recordings", 4)
-    row(
-        "simulate 1,000 recordings",
-        f"{timed(*COMMAND, 'simulate', '--out', data['large'], '--sites', 8, '--recordings', 50, '--seed', 1)[0]:.1f}",
-        "",
-    )
-    one = next(data["large"].glob("recordings/*.wav"))
+    timed(*COMMAND, "simulate", "--out", small, "--sites", 2, "--recordings", 4)
+    seconds = timed(*COMMAND, "simulate", "--out", large, "--sites", 8, "--recordings", 50, "--seed", 1)[0]
+    row("simulate 1,000 recordings of 8 s", f"{seconds:.1f}", "")
+    one, evaluate = next(large.glob("recordings/*.wav")), ["evaluate", model, large]
     jobs = {
-        "train, 20 steps": (
-            ["train", data["small"], "--out", model, "--steps", 20],
-            f"u.train('{data['small']}', steps=20)",
-        ),
+        "train, 20 steps": (["train", small, "--out", model, "--steps", 20], f"u.train('{small}', steps=20)"),
         "export": (["export", model, "--out", onnx], f"u.load('{model}').export('{onnx}')"),
         "plot": (["plot", one, "--out", scratch / "a.png"], f"u.plot('{one}').savefig('{scratch}/b.png')"),
-        "watch 8 s, .onnx": (["watch", onnx, one], f"u.load('{onnx}').watch().feed(u.read('{one}').samples(0))"),
-        "inspect 1,000": (["inspect", data["large"]], f"u.inspect('{data['large']}')"),
+        "watch 1, .onnx": (["watch", onnx, one], f"u.load('{onnx}').watch().feed(u.read('{one}').samples(0))"),
+        "inspect 1,000": (["inspect", large], f"u.inspect('{large}')"),
+        "evaluate 1,000": (evaluate, f"u.evaluate('{model}', '{large}')"),
+        "the same, with a report": ([*evaluate, "--report", page], f"u.evaluate('{model}', '{large}', '{page}')"),
     }
     for kind, path in (("folder", model), (".onnx", onnx)):
-        for size, source in (("1", one), ("1,000", data["large"])):
-            jobs[f"predict {size}, {kind}"] = (
-                ["predict", path, source, "--out", scratch / "p.csv"],
-                f"u.load('{path}').predict('{source}')",
-            )
-    evaluate, page = ["evaluate", model, data["large"]], scratch / "report.html"
-    jobs["evaluate 1,000"] = evaluate, f"u.evaluate('{model}', '{data['large']}')"
-    jobs["evaluate 1,000, with report"] = (
-        [*evaluate, "--report", page],
-        f"u.evaluate('{model}', '{data['large']}', '{page}')",
-    )
+        for size, source in (("1", one), ("1,000", large)):
+            arguments = ["predict", path, source, "--out", scratch / "p.csv"]
+            jobs[f"predict {size}, {kind}"] = arguments, f"u.load('{path}').predict('{source}')"
     for name, (arguments, statement) in jobs.items():
         command_s = timed(*COMMAND, *arguments)[0]
         row(name, f"{command_s:.1f}", f"{in_python('import torch, udoppler as u; u.train', statement)[0]:.1f}")
@@ -141,15 +125,15 @@ def mafat(scratch, args):
     files = [path for path in folder.rglob("*.pkl") if "test" not in path.name.lower()]
     setup = "from pathlib import Path\nfrom udoppler.formats.numpy_pickle import load_arrays"
     unpickle_s = in_python(setup, f"for name in {list(map(str, files))}: load_arrays(Path(name))")[0]
-    beside = (
-        f"unpickling: {unpickle_s:.1f} s; largest file {max(path.stat().st_size for path in files) / 2**20:,.0f} MB"
-    )
+    largest_mb = max(path.stat().st_size for path in files) / 2**20
+    beside = f"unpickling: {unpickle_s:.1f} s; largest file {largest_mb:,.0f} MB"
     for name, note in (("first read", beside), ("later read", "")):
         seconds, heap = read_seconds(folder)
         row(name, f"{seconds:.1f}", f"{heap:,.0f}", note)
-    seconds, heap, output = timed(*COMMAND, "train", folder, "--out", scratch / "mafat", "--minutes", 1, "--json")
+    seconds, heap, _ = timed(*COMMAND, "train", folder, "--out", scratch / "mafat", "--minutes", 1, "--json")
     facts = json.loads((scratch / "mafat/model.json").read_text())["training"]
-    speed = f"{facts['windows_seen'] / facts['step_s']:,.0f} windows a second, {facts['network_s'] / facts['step_s']:.0%} in the network"
+    share = facts["network_s"] / facts["step_s"]
+    speed = f"{facts['windows_seen'] / facts['step_s']:,.0f} windows a second, {share:.0%} of it in the network"
     row("train --minutes 1", f"{seconds:.1f}", f"{heap:,.0f}", speed)
 
 

@@ -144,3 +144,16 @@ def test_an_output_that_holds_something_else_is_left_alone(exported, model_folde
         result = run(*command)
         assert (result.returncode, "already holds something else" in result.stderr) == (2, True), command
     assert snapshot(tmp_path) == before
+
+
+def test_shards_converted_on_several_cores_keep_their_order(cache, tmp_path, monkeypatch):
+    monkeypatch.setattr("udoppler.formats.cache.SHARD_FILES", 5)
+    tracks = udoppler.read(tone_folder(tmp_path / "data"))
+    assert len(tracks.store.parts) == 3
+    np.testing.assert_allclose(tracks.samples(11), tone(4096, 0.21, seed=105), atol=1e-4)
+
+
+def test_the_draft_of_a_killed_save_does_not_block_the_next(model, tmp_path):
+    (tmp_path / "model" / ".udoppler-0123").mkdir(parents=True)
+    model.save(tmp_path / "model")
+    assert udoppler.load(tmp_path / "model").classes == model.classes

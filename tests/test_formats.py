@@ -228,3 +228,11 @@ def test_any_bytes_give_tracks_or_a_clear_error(tmp_path_factory, name, data):
         assert np.isfinite(udoppler.read(folder / name).samples(0)).all()
     except udoppler.InputError as error:
         assert name in str(error)
+
+
+def test_an_archive_of_several_recordings_is_not_read_as_one(tmp_path):
+    write_archive(tmp_path / "a.sigmf")
+    with tarfile.open(tmp_path / "a.sigmf", "a") as archive:
+        archive.add(tmp_path / "a.sigmf-meta", "b/b.sigmf-meta")
+    with pytest.raises(udoppler.InputError, match="several recordings"):
+        udoppler.read(tmp_path / "a.sigmf")

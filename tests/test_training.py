@@ -116,7 +116,7 @@ def test_own_network_trains_saves_and_loads(tones, tmp_path, outputs):
 
 
 def test_adapting_learns_new_classes_or_keeps_the_old(model, unseen, tmp_path):
-    for label, shift in {"car": 0.3, "cart": 0.15, "drone": 0.4}.items():
+    for label, shift in {"car": 0.3, "cart": -0.3, "drone": 0.4}.items():
         for take in range(4):
             write_wav(tmp_path / label / f"{take}.wav", tone(4096, shift, take), 1600)
     assert udoppler.train(tmp_path, start_from=model, steps=80, settings=QUICK).validation["balanced_accuracy"] == 1

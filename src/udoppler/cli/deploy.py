@@ -75,7 +75,7 @@ def watch(
     rate: Annotated[float | None, typer.Option(help="Samples a second, where the stream does not say.")] = None,
     carrier: Annotated[float | None, typer.Option(help="The radar's carrier in Hz, if not the model's.")] = None,
     events: Annotated[bool, typer.Option("--events", help="A line for each event, not for each window.")] = False,
-    follow: Annotated[bool, typer.Option("--follow", help="Wait for a file to grow, until Ctrl-C.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Wait for a file to grow, however long it pauses.")] = False,
     plot: Annotated[
         Path | None, typer.Option(help="At the end, draw the spectrogram and timeline to this .png.")
     ] = None,

@@ -13,6 +13,7 @@ from udoppler.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+DRAFT_PREFIX = ".udoppler-"
 STORES, CHECKPOINTS = "udoppler-stores", "udoppler-checkpoints"  # subfolders of the cache
 
 
@@ -47,9 +48,12 @@ def check_folder_is_ours(path: Path, mark: str, others: Collection[str]) -> None
     _check_parent(path)
     if not path.exists():
         return
-    names = {entry.name for entry in path.iterdir()} - {".DS_Store"} if path.is_dir() else {path.name}
+    entries = path.iterdir() if path.is_dir() else [path]
+    names = {entry.name for entry in entries if not entry.name.startswith((".DS_Store", DRAFT_PREFIX))}
     if names and (not path.is_dir() or mark not in names or names - {mark, *others}):
         raise InputError(f"{path} already holds something else. Choose another name, or remove it.")
+    if path.samefile(Path.cwd()) or os.path.ismount(path):
+        raise InputError(f"{path} cannot be replaced while it is in use. Name a folder inside it.")
 
 
 def _check_parent(path: Path) -> None:
@@ -63,7 +67,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft path, for a file or a folder, that takes the place of `path` once it is complete."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    workspace = path.with_name(f".udoppler-{uuid.uuid4().hex[:12]}")
+    workspace = path.with_name(DRAFT_PREFIX + uuid.uuid4().hex[:12])
     draft, old = workspace / path.name, workspace / f"{path.name}.old"
     try:
         workspace.mkdir()

@@ -57,7 +57,7 @@ class Recipe(Record):
     members: int = Field(default=1, ge=1, le=64)
     ensemble: Literal["bagging", "boosting"] = "bagging"
     precision: Literal["auto", "fp32"] = "auto"
-    capture_graph: bool = True
+    capture_graph: bool = False
     checkpoint_s: Positive = 10
 
     def with_settings(self, settings: Mapping[str, Any], source: object = "settings") -> "Recipe":

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -51,15 +51,37 @@ def reading() -> Iterator[None]:
         raise InputError(f"it is truncated, damaged or in another format ({cause}). Copy or save it again.") from error
 
 
-def decimation(radar: Radar, settings: Settings) -> int:
-    """The factor that leaves speeds up to `max_speed_m_s`, or 1 where the rate is near that already."""
+def decimated(recording: Recording, settings: Settings) -> Recording:
+    """With only the speeds up to `max_speed_m_s` left. A rate that is near that already is kept."""
+    radar = recording.radar
     if radar.kind != "iq" or radar.burst_pulses or not radar.pulse_rate_hz:
-        return 1
+        return recording
     band_hz = 4 * settings.max_speed_m_s / (radar.wavelength_m or ASSUMED_WAVELENGTH_M)
-    factor = settings.decimation or max(int(radar.pulse_rate_hz // band_hz), 1)
+    factor = settings.decimation or int(radar.pulse_rate_hz // band_hz)
     if factor > MAX_DECIMATION:
         raise InputError(f"its rate is over {MAX_DECIMATION:,} times its Doppler band. Check the rate and the carrier.")
-    return factor
+    if factor < 2:
+        return recording
+    notice = (
+        f"Decimating {radar.pulse_rate_hz:g} Hz by {factor} to the Doppler band. "
+        f"`carrier_hz`, `max_speed_m_s` and `decimation` in {FILE_NAME} change that."
+    )
+    return replace(
+        recording,
+        radar=radar.model_copy(update={"pulse_rate_hz": radar.pulse_rate_hz / factor}),
+        chunks=Resampler(1 / factor).run(recording.chunks),
+        annotations=[(start // factor, end and end // factor, label) for start, end, label in recording.annotations],
+        notices=[*recording.notices, notice],
+    )
+
+
+def unswapped(recording: Recording, settings: Settings) -> Recording:
+    if not settings.swap_iq or recording.radar.directionless or recording.swap_applied:
+        return recording
+    is_iq = recording.radar.kind == "iq"
+    return replace(
+        recording, chunks=(swapped(c) if is_iq else np.roll(c[:, ::-1], 1, axis=1) for c in recording.chunks)
+    )
 
 
 class _Checker:
@@ -92,27 +114,24 @@ class _Checker:
 
 
 def _write(recording: Recording, settings: Settings, shard: BinaryIO) -> Entry:
-    radar, notices, checker = recording.radar, recording.notices, _Checker(recording)
-    chunks = iter(checker)
-    if settings.swap_iq and not radar.directionless and not recording.swap_applied:
-        chunks = (swapped(c) if radar.kind == "iq" else np.roll(c[:, ::-1], 1, axis=1) for c in chunks)
-    factor = decimation(radar, settings)
-    if factor > 1 and radar.pulse_rate_hz:
-        chunks = Resampler(1 / factor).run(chunks)
-        notices.append(
-            f"Decimating {radar.pulse_rate_hz:g} Hz by {factor} to the Doppler band. "
-            f"`carrier_hz`, `max_speed_m_s` and `decimation` in {FILE_NAME} change that."
-        )
-        radar = radar.model_copy(update={"pulse_rate_hz": radar.pulse_rate_hz / factor})
+    checker = _Checker(recording)
+    recording = decimated(unswapped(replace(recording, chunks=checker), settings), settings)
     offset, length, digest = shard.tell(), 0, xxhash.xxh3_64()
-    for chunk in map(np.ascontiguousarray, chunks):
+    for chunk in map(np.ascontiguousarray, recording.chunks):
         shard.write(chunk.data)
         digest.update(chunk.view(np.uint8).data)
         length += len(chunk)
-    spans = [(start // factor, end and end // factor, label) for start, end, label in recording.annotations]
-    clipped_share = checker.clipped / checker.count
-    name = Path(shard.name).name
-    return Entry(name, offset, length, radar, digest.intdigest(), clipped_share, spans, notices, recording.extras)
+    return Entry(
+        shard=Path(shard.name).name,
+        offset_bytes=offset,
+        length=length,
+        radar=recording.radar,
+        content=digest.intdigest(),
+        clipped_share=checker.clipped / checker.count,
+        annotations=recording.annotations,
+        notices=recording.notices,
+        extras=recording.extras,
+    )
 
 
 def convert(

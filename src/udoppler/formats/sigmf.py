@@ -1,6 +1,7 @@
 """SigMF recordings and archives."""
 
 import json
+import tarfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +28,10 @@ def sigmf_files(path: Path) -> list[Path]:
 def read_sigmf(path: Path, settings: Settings) -> Recording:
     import sigmf
 
+    if path.suffix.lower() == ".sigmf":
+        with tarfile.open(path) as archive:
+            if sum(name.endswith(".sigmf-meta") and "/._" not in f"/{name}" for name in archive.getnames()) > 1:
+                raise InputError("it holds several recordings. Unpack it with tar, and give the folder.")
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Data source")  # it ends in mid-sample, or before an annotation does
         file = sigmf.fromfile(str(sigmf_files(path)[0]), skip_checksum=True)

@@ -1,6 +1,8 @@
 """Samples as they arrive on a pipe or in a growing file: WAV, or headerless."""
 
 import io
+import os
+import stat
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,9 +12,9 @@ import soundfile
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, unknown
-from udoppler.formats.convert import reading
+from udoppler.formats.convert import reading, unswapped
 from udoppler.formats.raw import SAMPLE_TYPES, decode
-from udoppler.formats.recording import Recording, iq_radar, pick_channel, swapped
+from udoppler.formats.recording import Recording, iq_radar, pick_channel
 from udoppler.formats.settings import Settings
 from udoppler.formats.wav import channel_pair
 
@@ -20,19 +22,24 @@ READ_BYTES = 1 << 18
 MAX_HEADER_BYTES = 1 << 24
 OPEN_ENDED_BYTES = 0x7FFF0000  # recorders that cannot seek claim about 2 GiB, and may write past it
 POLL_S = 0.05
+GROWING_WITHIN_S = 2.0
 BYTES_OF_SUBTYPE = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 
 
 class Source:
-    """Bytes as soon as there are any. With `follow`, it waits at the end of the file for it to grow."""
+    """Bytes as soon as there are any. It waits for a file that is still growing, and with `follow` for any."""
 
     def __init__(self, file: io.RawIOBase, follow: bool = False) -> None:
         self.file, self.follow = file, follow
 
     def some(self, most: int = READ_BYTES) -> bytes:
-        while not (data := self.file.read(most)) and self.follow:
+        while not (data := self.file.read(most)) and (self.follow or self._is_growing()):
             time.sleep(POLL_S)
         return data or b""
+
+    def _is_growing(self) -> bool:
+        status = os.fstat(self.file.fileno())
+        return stat.S_ISREG(status.st_mode) and abs(time.time() - status.st_mtime) < GROWING_WITHIN_S
 
     def header(self, count: int) -> bytes:
         data = b""
@@ -62,9 +69,7 @@ def open_stream(source: Source, sample_format: str, settings: Settings) -> Recor
         recording = Recording(iq_radar(settings, directionless=sample_format == "s16"), chunks)
     else:
         raise unknown("format", sample_format, ["wav", *SAMPLE_TYPES])
-    if settings.swap_iq and not recording.radar.directionless:
-        recording.chunks = map(swapped, recording.chunks)
-    return recording
+    return unswapped(recording, settings)
 
 
 def _open_wav(source: Source, settings: Settings) -> Recording:
@@ -88,8 +93,9 @@ def _open_wav(source: Source, settings: Settings) -> Recording:
         frames, _ = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, format="RAW", **layout)
         return channel_pair(frames, pair)
 
-    # A file that is still being written has a stale size; a finished one may have other chunks after its samples.
-    is_closed = 0 < size < OPEN_ENDED_BYTES and not source.follow
+    # The size is stale while a file is being written, so it counts only where other chunks follow the samples.
+    bytes_after = 8 + int.from_bytes(header[4:8], "little") - len(header) - size
+    is_closed = 0 < size < OPEN_ENDED_BYTES and 8 <= bytes_after < MAX_HEADER_BYTES
     chunks = source.samples(sample_bytes, to_samples, size if is_closed else np.inf)
     radar = iq_radar(settings, info.samplerate, directionless=info.channels == 2 * pair + 1)
     return Recording(radar, chunks, notices=notices)

@@ -34,7 +34,7 @@ def metadata_scores(table: pd.DataFrame, columns: Sequence[str]) -> dict[str, di
     results = {}
     for column in columns:
         level = _levels(table[column], is_name=column in ("site", "sensor", "subject", "day"))
-        if level.max() == 0:
+        if level.max() == 0 or level.max() > max(0.9 * len(level), MAX_LEVELS):  # constant, or a name for each row
             continue
         counts = np.zeros((FOLDS, level.max() + 1, len(classes)))
         np.add.at(counts, (fold, level, truth), 1)

@@ -11,6 +11,7 @@ from udoppler.core.card import Card, Single
 from udoppler.core.errors import InputError, listing
 from udoppler.core.recipe import Recipe
 from udoppler.core.text import fold
+from udoppler.core.tracks import TrackSet
 from udoppler.nn.classifier import Classifier
 
 RATE_FACTOR = 0.05
@@ -32,11 +33,13 @@ class Origin:
         """The rate of the first run of all, so that adapting twice does not slow down twice."""
         return float(self.card.training["first_learning_rate"])
 
-    def recipe(self, classes: list[str], settings: Mapping[str, Any]) -> Recipe:
+    def recipe(self, tracks: TrackSet, settings: Mapping[str, Any]) -> Recipe:
         """The model's own recipe, made gentler."""
         if not isinstance(self.card.blueprint, Single):
             raise InputError("`--from` takes one network, and this model is an ensemble. Adapt one of its members.")
-        own = self.card.blueprint.recipe
+        own, classes = self.card.blueprint.recipe, tracks.classes
+        if not (self.keeps_classes(classes) or tracks.symmetric):  # direction may be what tells the new classes apart
+            own = own.with_settings({"flips": ()} | ({"feature.approach": False} if "approach" in own.feature else {}))
         rate = self.first_learning_rate * (RATE_FACTOR if self.keeps_classes(classes) else NEW_CLASS_RATE_FACTOR)
         gentler = {"learning_rate": rate, "epochs": EPOCHS, "fewest_steps": 1, "schedule": "average", "refit": True}
         recipe = own.with_settings({**gentler, **settings})

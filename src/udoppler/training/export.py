@@ -18,7 +18,7 @@ from udoppler.core.card import Card
 from udoppler.core.errors import InputError
 from udoppler.core.files import check_file_is_ours, replacing
 from udoppler.core.version import VERSION
-from udoppler.nn.classifier import example_inputs
+from udoppler.nn.classifier import example_inputs, for_inference
 from udoppler.nn.spectrum import BurstTransform
 from udoppler.runtime.onnx import CARD_KEY, TRAINED_ON_KEY, OnnxPredictor
 from udoppler.training.predictor import TorchPredictor
@@ -68,7 +68,8 @@ def _test_windows(card: Card, count: int) -> tuple[Array, Array]:
 
 def export(predictor: TorchPredictor, card: Card, trained_on: Array, out: Path) -> None:
     check_file_is_ours(out, b"\x12\x08" + PRODUCER.encode())  # the producer's name, as protobuf writes it
-    graph = _Graph(copy.deepcopy(predictor.fast).cpu()).eval()
+    predictor = TorchPredictor(copy.deepcopy(predictor.module), torch.device("cpu"))  # a GPU rounds more coarsely
+    graph = _Graph(for_inference(predictor.module)).eval()
     for module in graph.modules():
         if isinstance(module, BurstTransform):
             module.prepare_export()

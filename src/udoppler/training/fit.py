@@ -146,7 +146,9 @@ class _Fit:
             share = replace(share, deadline=share.started + (1 - BOOSTING_SHARE) * (share.deadline - share.started))
         if recipe.epochs and math.isinf(budget.steps):
             batch_windows = recipe.batch_size * self.job.accelerator.num_processes
-            share = replace(share, steps=max(math.ceil(recipe.epochs * epoch_windows / batch_windows), recipe.fewest_steps))
+            share = replace(
+                share, steps=max(math.ceil(recipe.epochs * epoch_windows / batch_windows), recipe.fewest_steps)
+            )
         return share
 
     def run(self) -> Fitted:

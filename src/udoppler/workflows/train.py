@@ -118,7 +118,7 @@ def train(
     if start_from is not None:
         parent = load(start_from, network)
         origin, seen_before = Origin(parent.card, parent.torch_predictor("adapted").module), parent.trained_on
-        chosen_recipe = origin.recipe(tracks.classes, settings)
+        chosen_recipe = origin.recipe(tracks, settings)
         tracks = parent.frame(tracks).tracks
     framing = origin.card.framing if origin else choose_framing(tracks, chosen_recipe)
     chosen = choose_split(tracks, split).without(np.isin(tracks.layout["content"], seen_before))
@@ -132,7 +132,8 @@ def train(
     if out is not None:
         identity = {
             "data": json.dumps([tracks.fingerprint, tracks.radar.model_dump(), tracks.symmetric, tracks.background]),
-            "recipe": chosen_recipe.model_dump_json(exclude={"checkpoint_s"}) + repr(network),
+            "recipe": chosen_recipe.model_dump_json(exclude={"checkpoint_s"})
+            + getattr(network, "__name__", repr(network)),
             "options": json.dumps([minutes, steps, seed, split, processes.num_processes, VERSION]),
             "starting model": origin.card.model_dump_json() if origin else "",
         }

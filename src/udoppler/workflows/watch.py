@@ -9,6 +9,7 @@ from pathlib import Path
 from udoppler.core.arrays import Array
 from udoppler.core.console import log
 from udoppler.core.errors import InputError
+from udoppler.formats.convert import decimated
 from udoppler.formats.listing import list_recording
 from udoppler.formats.raw import FORMAT_OF_SUFFIX
 from udoppler.formats.read import read
@@ -24,7 +25,7 @@ STALL_GRACE_S = 2.0
 QUEUED_CHUNKS = 4
 
 
-def _open(source: str, given: dict[str, object], follow: bool) -> Recording:
+def _open(source: str, given: dict[str, object], follow: bool, decimate: bool) -> Recording:
     path, suffix = Path(source), Path(source).suffix.lower()
     if source != "-" and (not path.exists() or path.is_dir()):
         raise InputError("there is no such file. Give a recording, or - for standard input.")
@@ -41,7 +42,8 @@ def _open(source: str, given: dict[str, object], follow: bool) -> Recording:
     settings = settings.model_copy(update=given)
     if sample_format != "wav" and not settings.pulse_rate_hz:
         raise InputError("headerless samples do not state their rate. Give it, as in `--rate 48000`.")
-    return open_stream(Source(io.FileIO(0 if source == "-" else path), follow), str(sample_format), settings)
+    recording = open_stream(Source(io.FileIO(0 if source == "-" else path), follow), str(sample_format), settings)
+    return decimated(recording, settings) if decimate else recording
 
 
 def _arrivals(chunks: Iterable[Array], patience_s: float) -> Iterator[Array | None]:
@@ -87,7 +89,9 @@ class Watch:
             raise InputError("--rate and --carrier must be above zero, in Hz.")
         given = {"format": sample_format, "pulse_rate_hz": rate_hz, "carrier_hz": carrier_hz}
         try:
-            self.recording = _open(source, {key: value for key, value in given.items() if value}, follow)
+            # A model with no rate to resample to gets what `predict` would give it.
+            decimate = not model.card.radar.pulse_rate_hz
+            self.recording = _open(source, {key: value for key, value in given.items() if value}, follow, decimate)
         except InputError as error:
             raise InputError(str(error) if str(error).startswith(source) else f"{name}: {error}") from error
         for notice in self.recording.notices:
