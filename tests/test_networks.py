@@ -40,7 +40,8 @@ def test_contract(name, shape, outputs):
         logits = network.eval()(images)
         assert logits.shape == (3, outputs)
         torch.testing.assert_close(network(images[1:2]), logits[1:2], atol=1e-5, rtol=1e-3)
-        torch.testing.assert_close(network.for_inference()(images), logits, atol=1e-5, rtol=1e-3)
+        for rows in (slice(3), slice(1)):
+            torch.testing.assert_close(network.for_inference()(images[rows]), logits[rows], atol=1e-5, rtol=1e-3)
 
 
 @pytest.mark.parametrize("time", [0, 7, 16, 30])

@@ -13,7 +13,7 @@ from udoppler.data.windows import DOPPLER_FLIP, TIME_FLIP, Framed, Windows, rang
 from udoppler.nn.augmentations import AUGMENTATIONS, Batch
 from udoppler.nn.features.base import Feature
 from udoppler.nn.flips import flip_bins, flip_samples, mirror
-from udoppler.nn.spectrum import bridge_dead_bursts
+from udoppler.nn.spectrum import bridge_dead_bursts, dead_bursts
 from udoppler.training.hardware import column_budget_bytes, reuse_freed_memory
 
 BLOCK_VALUES = 1 << 17  # a block of this many values stays in the processor's cache between steps
@@ -37,6 +37,7 @@ class ImageSource:
         self.framed, self.feature, self.device = framed, feature.to(device), device
         self.augment = {name: augment[name] for name in AUGMENTATIONS if augment.get(name)}
         self.table: Tensor | None = None
+        self.has_dead_bursts = True  # until every column has been seen
         self.first_column = np.zeros(len(framed.bursts), np.int64)
         self.column_count = int(framed.bursts.sum())
 
@@ -68,7 +69,7 @@ class ImageSource:
             table[0, part] = spectrum(self._tensor(framed.samples_at(framed.order[owner[part]], numbers[part])))
             if mirrored:
                 table[1, part] = mirror(table[0, part])
-        self.table = table.flatten(0, 1)
+        self.table, self.has_dead_bursts = table.flatten(0, 1), bool(dead_bursts(table[:1]).any())
 
     def columns(self, windows: Windows) -> tuple[Tensor, Tensor]:
         """The first stage's output and the tracker's bins, flipped."""
@@ -86,9 +87,10 @@ class ImageSource:
     def images(self, windows: Windows, generator: torch.Generator | None = None, noise_windows: int = 0) -> Tensor:
         """With a `generator`, augmented. The last `noise_windows` are replaced by receiver noise."""
         columns, bins = self.columns(windows)
+        columns = bridge_dead_bursts(columns) if self.has_dead_bursts else columns
         if generator is None or not (self.augment or noise_windows):
-            return self.feature(columns, bins)  # type: ignore[no-any-return]
-        batch = Batch(bridge_dead_bursts(columns), bins, self.white_noise, generator)
+            return self.feature.image(columns, bins)
+        batch = Batch(columns, bins, self.white_noise, generator)
         for name, strength in self.augment.items():
             batch = AUGMENTATIONS[name](batch, strength)
         if noise_windows:

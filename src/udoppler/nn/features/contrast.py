@@ -17,6 +17,7 @@ TRAVELS_BEYOND = 0.04  # of the Doppler axis: a body that is usually farther fro
 CROP_LEVEL = 0.05  # of the target's peak: where the crop ends
 LIMB_MARGIN = 1.75  # limbs are faint beside a travelling body, and reach this much farther
 FEWEST_BINS = 24
+NARROW_WEIGHT = 0.4  # what a narrow line counts for in finding the body, beside a wide one
 TIE_BREAK = 0.013  # keeps an exact tie from falling differently in different runtimes
 
 
@@ -75,7 +76,10 @@ class Contrast(Feature):
 
     def _body_bin(self, lift: Tensor, doppler_bins: Tensor) -> Tensor:
         """(window,) signed: the tracker's circular mean where it has any bin, else the peak of `lift`."""
-        smooth = lift * (1 + TIE_BREAK * (self.signed > 0))
+        wide = lift
+        for _ in range(2):  # a spur is narrower than five bins, and a body with limbs is not
+            wide = torch.minimum(wide, torch.minimum(wide.roll(1, 1), wide.roll(-1, 1)))
+        smooth = torch.lerp(wide, lift, NARROW_WEIGHT) * (1 + TIE_BREAK * (self.signed > 0))
         for _ in range(3):
             smooth = smooth + smooth.roll(1, 1) + smooth.roll(-1, 1)
         known, angles = (doppler_bins >= 0).float(), doppler_bins * (2 * math.pi / self.count)

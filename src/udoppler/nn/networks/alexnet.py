@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from udoppler.nn.networks.base import Dropout, Network, Shape, channels_last, output_shape, plane
+from udoppler.nn.spectrum import can_branch
 
 POOLED_SIDE, HIDDEN = 6, 4096
 
@@ -38,11 +39,35 @@ class GreyConv2d(nn.Conv2d):
         return functional.conv2d(input, self.weight.sum(1, keepdim=True), self.bias, self.stride, self.padding)
 
 
-class WideLinear(nn.Linear):
+def wide_product(rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """A large layer for few rows. With the weights on the left, a CPU's matrix product streams them only once."""
+    return torch.addmm(bias[:, None], weight, rows.T).T
 
+
+class WideLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        return torch.addmm(self.bias[:, None], self.weight, input.T).T
+        return wide_product(input, self.weight, self.bias)
+
+
+class FrozenLinear(nn.Module):
+    """A `WideLinear` that will not change. One row costs only memory traffic, and a ReLU has zeroed half of its
+    inputs, so only the weights of the others are read.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(weight, requires_grad=False), nn.Parameter(bias, requires_grad=False)
+        self.by_input: Tensor | None = None
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if not can_branch(rows) or len(rows) > 1:
+            return wide_product(rows, self.weight, self.bias)
+        if self.by_input is None:
+            self.by_input = self.weight.T.contiguous()
+        active, threads = rows[0].nonzero()[:, 0], torch.get_num_threads()
+        starts = torch.arange(threads) * len(active) // threads
+        sums = functional.embedding_bag(active, self.by_input, starts, mode="sum", per_sample_weights=rows[0, active])
+        return sums.sum(0, keepdim=True) + self.bias
 
 
 class _AlexNet(Network):
@@ -64,14 +89,14 @@ class _AlexNet(Network):
     @torch.no_grad()
     def for_inference(self) -> nn.Module:
         """A map smaller than 6 x 6 is only spread out by the pool, so the pool folds into the layer after it."""
-        spread, first = self.dense.get_buffer("0.matrix"), self.dense[2]
-        if len(spread) >= POOLED_SIDE**2 or not isinstance(first, nn.Linear):
-            return self
-        folded = WideLinear(1, HIDDEN)
-        folded.weight = nn.Parameter((first.weight.view(HIDDEN, -1, POOLED_SIDE**2) @ spread.T).flatten(1))
-        folded.bias = first.bias
+        spread, dense = self.dense.get_buffer("0.matrix"), self.dense.state_dict()
+        pool, first = self.dense[0], dense["2.weight"]
+        if len(spread) < POOLED_SIDE**2:
+            pool, first = nn.Flatten(), (first.view(HIDDEN, -1, POOLED_SIDE**2) @ spread.T).flatten(1)
+        hidden = FrozenLinear(first, dense["2.bias"]), FrozenLinear(dense["5.weight"], dense["5.bias"])
         twin = copy.copy(self)
-        twin._modules = self._modules | {"dense": nn.Sequential(nn.Flatten(), folded, *list(self.dense)[3:])}
+        layers = nn.Sequential(pool, hidden[0], nn.ReLU(), hidden[1], nn.ReLU(), self.dense[-1])
+        twin._modules = self._modules | {"dense": layers}
         return twin
 
 
