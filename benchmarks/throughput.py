@@ -88,7 +88,7 @@ def ours(name, folder, seconds):
         framed = model.frame(tracks)
         inputs = {n: framed.gather(framed.covering()[:n]) for n in (BATCH, 1)}
         return {f"infer_{n}": rate(lambda n=n: model.predictor(*inputs[n]), n, seconds) for n in inputs}
-    recipe, size = ("alexnet", 256) if name == "loader" else ("scalogram", 16)
+    recipe, size = ("alexnet", 256) if name == "loader" else ("scalogram", BATCH)
     stream = udoppler.batches(tracks, recipe, batch_size=size, device=DEVICE)
     return {"windows_per_s": rate(stream.__next__, size, seconds)}
 

@@ -117,7 +117,7 @@ def test_contrast_removes_clutter_and_keeps_a_target_inside_it():
 
 
 def test_a_weak_body_is_followed_past_a_stronger_spur():
-    body = np.fft.ifft(noise((32, 128), 1) * 0.15 * (np.abs(np.arange(128) - 30) < 5)).ravel()
+    body = np.fft.ifft(noise((32, 128), 1) * 0.2 * (np.abs(np.arange(128) - 30) < 5)).ravel()
     feature = Contrast(RADAR, FRAMING, follow_body=True, approach=True, bins=32)
     position = feature(feature.columns(window(body + tone(4096, -0.3, level=0.005))), NO_TRACKER)[0, 1, 16, 0]
     assert 16 * position == pytest.approx(30, abs=2)

@@ -65,7 +65,7 @@ class Card(Record):
     framing: Framing
     uses_tracker: bool
     background: str | None = None
-    presence_threshold: float = 0.5
+    presence_threshold: float = 0.35  # below a half, because training weighs an empty window twice
     absence_is_a_class: bool = False  # some class looks like no target, so for whole rows the classes decide
     operating_point: OperatingPoint | None = None
     blueprint: Single | Blend
