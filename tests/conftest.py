@@ -1,4 +1,5 @@
 import os
+import signal
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # test processes run side by side
 
@@ -16,6 +17,12 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def shared_cache(tmp_path_factory):
     os.environ["UDOPPLER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_reaches_commands():
+    """A test run in the background ignores SIGINT, and the commands that it starts would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
