@@ -80,7 +80,7 @@ def test_scalogram_matches_pywavelets(wavelet):
     np.testing.assert_allclose(np.exp(ours), expected, rtol=1e-3, atol=1e-6)
 
 
-@given(st.lists(st.integers(0, 127), min_size=1, max_size=12, unique=True), st.floats(3, 1e4))
+@given(st.lists(st.integers(0, 127), min_size=1, max_size=12, unique=True), st.floats(3, 1e12))
 def test_glitches_are_removed_and_other_samples_kept(places, size):
     clean = tone(128, 0.1, level=0.02) + 0.3
     broken = clean.copy()

@@ -27,13 +27,14 @@ def suppress_glitches(i: Tensor, q: Tensor) -> tuple[Tensor, Tensor]:
     rough = (i - mean(i)).abs() + (q - mean(q)).abs()
     inliers = (rough <= 2 * mean(rough)).to(i.dtype)
     share = mean(inliers)
-    i_away, q_away = (part - mean(part * inliers) / share for part in (i, q))
-    away = i_away.abs() + q_away.abs()
+    i_centre, q_centre = (mean(part * inliers) / share for part in (i, q))
+    away = (i - i_centre).abs() + (q - q_centre).abs()
     is_glitch = away > GLITCH_DEVIATIONS * mean(away * inliers) / share
     if can_branch(i) and not is_glitch.any():
         return i, q
     glitches = is_glitch.to(i.dtype)  # a product is far cheaper than a selection in ONNX Runtime
-    return i - glitches * i_away, q - glitches * q_away
+    kept = 1 - glitches  # subtracting a huge glitch instead would leave its rounding error behind
+    return i * kept + glitches * i_centre, q * kept + glitches * q_centre
 
 
 def dead_bursts(columns: Tensor) -> Tensor:
