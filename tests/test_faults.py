@@ -1,10 +1,15 @@
 """Each fault is caused for real: signals, a file-size limit, damaged files, a second process."""
 
+import itertools
+import multiprocessing
+import os
 import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,6 +77,40 @@ def test_a_kill_during_a_cache_build_is_not_read_as_good(cache, tmp_path):
     interrupt(["inspect", tmp_path / "data"], lambda: any(cache.glob("*/*/*.0")), signal.SIGKILL)
     np.testing.assert_allclose(udoppler.read(tmp_path / "data").samples(0), tone(4096, -0.2), atol=1e-4)
     assert len(list(cache.glob("*/*/*.0"))) == 1
+
+
+def save_until_killed(model, out, operations):
+    counter = itertools.count()
+
+    def kill(event, arguments):
+        if event in ("open", "os.mkdir", "os.rename", "shutil.rmtree") and next(counter) == operations:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(kill)
+    model.save(out)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_kill_at_each_step_of_a_save_leaves_a_whole_model_or_none(model, model_folder, tmp_path):
+    updated = model.with_operating_point("human", 0.3)
+    updated.save(tmp_path / "new")
+    states, seen = [snapshot(model_folder), {}, snapshot(tmp_path / "new")], []
+    for operations in itertools.count():
+        out = shutil.copytree(model_folder, tmp_path / str(operations))
+        process = multiprocessing.get_context("fork").Process(target=save_until_killed, args=(updated, out, operations))
+        process.start()
+        process.join()
+        seen.append(states.index(snapshot(out)))
+        if process.exitcode != -signal.SIGKILL:
+            break
+    assert seen == sorted(seen) and (seen.count(0) > 10, seen[-1], process.exitcode) == (True, 2, 0)
+
+
+def test_a_kill_during_an_export_leaves_the_old_one(exported, tmp_path):
+    out = shutil.copy(exported, tmp_path / "a.onnx")
+    other = Path(__file__).parent / "fixtures/format-1/model"
+    interrupt(["export", other, "--out", out], lambda: any(tmp_path.glob(".*/a.onnx")), signal.SIGKILL)
+    assert out.read_bytes() == exported.read_bytes()
 
 
 def test_two_commands_at_once_share_one_cache_and_leave_the_data_alone(cache, tmp_path):

@@ -28,14 +28,16 @@ def window(samples):
     return torch.tensor(pairs(samples), dtype=torch.float32).view(1, 32, 128, 2)
 
 
-@pytest.mark.parametrize("cached", [False, True])
-def test_every_shift_and_flip_gives_the_organisers_spectrogram(tmp_path, cached):
+@pytest.mark.parametrize("table", ["none", "heap", "mapped"])
+def test_every_shift_and_flip_gives_the_organisers_spectrogram(tmp_path, monkeypatch, table):
+    monkeypatch.setattr("udoppler.training.columns.BLOCK_VALUES", 1000)
+    monkeypatch.setattr("udoppler.training.columns.HEAP_BYTES", 10**6 * (table == "heap"))
     bins = np.random.default_rng(0).choice([0, 1, 64, 125, 126, 127, 128], (2, 32))
     path, arrays = write_mafat(tmp_path, "Training Set V1", mafat_rows(1, 2), bins=bins)
     framed, recipe = Framed(udoppler.read(path), FRAMING), load_recipe("alexnet")
     source = ImageSource(framed, build_feature(recipe, RADAR, FRAMING), torch.device("cpu"), {})
-    if cached:
-        source.cache_columns(mirrored=True)
+    source.cache_columns(mirrored=True, most_s=0 if table == "none" else 1)
+    assert bool(source.table) == (table != "none")
     catalogue = Catalogue(framed, "all", recipe.flips)
     windows = catalogue[np.arange(len(catalogue))]
     assert len(windows) == 33 * 4
@@ -121,6 +123,14 @@ def test_a_weak_body_is_followed_past_a_stronger_spur():
     feature = Contrast(RADAR, FRAMING, follow_body=True, approach=True, bins=32)
     position = feature(feature.columns(window(body + tone(4096, -0.3, level=0.005))), NO_TRACKER)[0, 1, 16, 0]
     assert 16 * position == pytest.approx(30, abs=2)
+
+
+@given(st.integers(3, 12))
+def test_folding_puts_a_speed_in_one_row_and_its_direction_in_the_channel(body):
+    feature, samples = Contrast(RADAR, FRAMING, fold=True, bins=32), tone(4096, body / 128)
+    coming, going = (feature(feature.columns(window(x)), NO_TRACKER)[0] for x in (samples, samples.conj()))
+    assert coming[2].mean(1).argmax() == body
+    torch.testing.assert_close(coming[[1, 0, 3, 2, 4]], going, atol=2e-3, rtol=0)
 
 
 def batch_of(samples, bins):

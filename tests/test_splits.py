@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from udoppler import InputError, TrackSet
 from udoppler.core.radar import Radar
 from udoppler.core.store import Store
-from udoppler.data.splits import choose_split
+from udoppler.data.splits import choose_split, further_folds
 
 
 def track_set(table, content=None, family=None):
@@ -46,9 +46,12 @@ def test_no_split_leaks(seed, count, sizes, by):
     if split.held_out_by in names:
         guarded.append(names[split.held_out_by])
         guarded += [names["subject"]] * (len(set(names["subject"]) - {""}) > 1)
-    for values in guarded:
-        assert not (set(values[split.training]) & set(values[split.validation])) - {""}
-    assert set(tracks.table.label[split.training]) == set(tracks.table.label)
+    folds = [split, *further_folds(tracks, split)]
+    for fold in folds:
+        for values in guarded:
+            assert not (set(values[fold.training]) & set(values[fold.validation])) - {""}
+        assert set(tracks.table.label[fold.training]) == set(tracks.table.label)
+    assert sum(fold.validation for fold in folds).max() <= 1
     assert split.validation.any() == (split.held_out_by != "none")
     backwards = choose_split(tracks[::-1], by)
     np.testing.assert_array_equal(backwards.validation[::-1], split.validation)
@@ -83,6 +86,13 @@ def test_people_and_animals_are_held_out_one_of_each():
     split = choose_split(tracks)
     assert split.held_out_by == "subject"
     assert sorted(tracks.table.label[split.validation]) == list("aabb")
+
+
+def test_further_folds_hold_out_each_other_mixed_site():
+    tracks = track_set({"site": list("wwxxxxyyyyyyzz"), "label": list("aaabababababab")})
+    first = choose_split(tracks)
+    held_out = ["".join(set(tracks.table.site[fold.validation])) for fold in (first, *further_folds(tracks, first))]
+    assert held_out == ["x", "y", "z"]
 
 
 def test_a_misspelt_split_offers_the_nearest():

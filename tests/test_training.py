@@ -9,6 +9,7 @@ from torch import nn
 
 import udoppler
 from udoppler.core.recipe import load_recipe
+from udoppler.nn.augmentations import AUGMENTATIONS
 
 QUICK = {"batch_size": 16}
 
@@ -70,6 +71,29 @@ def test_steps_and_seed_repeat_exactly_and_leave_the_callers_seed_alone(tones):
     assert weights(first) == weights(again) != weights(other)
     assert first.held_out.table.equals(other.held_out.table)
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_spare_time_scores_every_fold_with_a_network_that_never_saw_it(tones, tmp_path):
+    for take in range(30):
+        write_wav(tmp_path / "ab"[take % 2] / f"{take}.wav", noise(4096, take) / 10)
+    settings = QUICK | {"epochs": 1, "fewest_steps": 60, "augment": dict.fromkeys(AUGMENTATIONS, 0)}
+    memorised = udoppler.train(tmp_path, minutes=60, settings=settings | {"labelled_flips": "none"})
+    assert (memorised.validation["folds"], memorised.validation["rows"]) == (5, 30)
+    assert udoppler.evaluate(memorised, tmp_path)["trained_on"]["auc"] > 0.97
+    assert memorised.validation["auc"] < 0.75
+    learnt = udoppler.train(tones, minutes=60, settings=settings | {"fewest_steps": 30})
+    assert (learnt.validation["rows"], learnt.validation["auc"]) == (20, 1)
+
+
+def test_classes_that_are_flips_of_each_other_are_told_apart(tmp_path):
+    sweep = np.cumsum(np.linspace(0.1, 0.3, 4096))
+    for label, phase in {"up": sweep, "down": -sweep[::-1], "up, receding": -sweep}.items():
+        for take in range(5):
+            write_wav(tmp_path / label / f"{take}.wav", 0.2 * np.exp(2j * np.pi * phase) + noise(4096, take) / 50)
+    model = udoppler.train(tmp_path, steps=120, settings=QUICK)
+    assert model.card.blueprint.recipe.labelled_flips == ("doppler", "time", "both")
+    assert model.validation["balanced_accuracy"] == 1
+    assert model.held_out.probabilities.max(1).min() > 0.5
 
 
 def test_shuffled_labels_score_chance(simulated):

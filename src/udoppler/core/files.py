@@ -21,6 +21,17 @@ def cache_folder() -> Path:
     return Path(os.environ.get("UDOPPLER_CACHE") or platformdirs.user_cache_dir("udoppler")).expanduser()
 
 
+@contextmanager
+def writing_cache() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"The cache in {cache_folder()} could not be written: {error.strerror or error}. "
+            "Free some space, or set UDOPPLER_CACHE to another folder."
+        ) from error
+
+
 def cache_size_bytes() -> int:
     files = (file for name in (STORES, CHECKPOINTS) for file in (cache_folder() / name).rglob("*"))
     return sum(file.stat().st_size for file in files if file.is_file())

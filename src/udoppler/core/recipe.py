@@ -40,6 +40,7 @@ class Recipe(Record):
     shifts: Annotated[Literal["all"] | tuple[Annotated[int, Field(ge=0)], ...], _as_list("all")] = ()
     flips: Annotated[tuple[Flip, ...], _as_list(ALL_FLIPS)] = ()
     average_flips: bool = False
+    labelled_flips: Annotated[tuple[Flip, ...], _as_list(ALL_FLIPS)] = ()
     auxiliary: bool = False
     sampling: Literal["uniform", "balanced"] = "uniform"
     learn_presence: bool = False
@@ -53,6 +54,7 @@ class Recipe(Record):
     fewest_steps: int = Field(default=1, ge=1)
     minutes: Positive | None = None
     refit: bool = False
+    cross_validate: bool = False
     calibrate: bool = False
     members: int = Field(default=1, ge=1, le=64)
     ensemble: Literal["bagging", "boosting"] = "bagging"

@@ -1,5 +1,6 @@
 """Splits that cannot leak. They depend on the data and the option alone, never on a seed or a recipe."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from udoppler.core.tracks import TrackSet
 
 HELD_OUT_SHARE = 0.22
 AUTO_ORDER = ("site", "subject", "day", "recording")
+OFTEN_ONE_CLASS = ("subject", "recording")  # by nature, so there some of each class will do
+FURTHER_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -53,39 +56,62 @@ def choose_split(tracks: TrackSet, by: str = "auto") -> Split:
     raise InputError(f"{tracks.source} cannot be split as asked. {obstacles[0]} Use `--split auto`.")
 
 
+def further_folds(tracks: TrackSet, first: Split) -> list[Split]:
+    """Splits that hold out the rest in turn, by the same unit and with the same guards as `first`."""
+    unit = first.held_out_by
+    if unit in ("none", "organisers"):
+        return []
+    units = _units(tracks, unit)
+    names, rows = _class_counts(units.mask(units.isin(units[first.validation]), ""), _labels(tracks))
+    if unit not in OFTEN_ONE_CLASS:
+        names, rows = (values[(rows > 0).sum(1) > 1] for values in (names, rows))
+    names = names[np.argsort(rows.argmax(1), kind="stable")] if len(names) else names
+    folds = []
+    for chosen in filter(len, (names[part::FURTHER_FOLDS] for part in range(FURTHER_FOLDS))):
+        with suppress(_NoSplit):
+            folds.append(Split(*_apart(tracks, unit, list(chosen)), unit, ""))
+    return sorted(folds, key=lambda fold: -fold.validation.sum())
+
+
+def _units(tracks: TrackSet, unit: str) -> pd.Series:
+    return tracks.table.get("track" if unit == "recording" else unit, pd.Series("", tracks.table.index))
+
+
+def _labels(tracks: TrackSet) -> pd.Series:
+    return tracks.table["label"].mask(tracks.is_background, "")
+
+
 def _hold_out(tracks: TrackSet, unit: str, insist: bool) -> tuple[Array, Array, str]:
-    table, layout = tracks.table, tracks.layout
-    links = [layout["family"], layout["content"]]
     if unit == "organisers":
-        validation = layout["organisers"].to_numpy()
+        validation = tracks.layout["organisers"].to_numpy()
         if not validation.any():
             raise _NoSplit("only the MAFAT Training Set has a validation set chosen by its organisers")
-        return _checked(tracks, _unlinked(validation, links), validation), validation, "the organisers' validation set"
-    links.append(table["track"])
-    units = table["track"] if unit == "recording" else table.get(unit, pd.Series("", table.index))
+        training = _unlinked(validation, [tracks.layout["family"], tracks.layout["content"]])
+        return _checked(tracks, training, validation), validation, "the organisers' validation set"
+    units = _units(tracks, unit)
     if units[units != ""].nunique() < 2:
         raise _NoSplit("the data names fewer than two")
-    labels = table["label"].mask(tracks.is_background, "")
-    subjects = table.get("subject", pd.Series("", table.index))
-    guards_people = unit not in ("recording", "track", "path") and subjects[subjects != ""].nunique() > 1
     obstacle = _NoSplit("none holds several classes, and a one-class unit proves nothing")
-    # A person or a recording is often of one class by nature, so there some of each class will do.
-    for chosen in _candidates(units, labels, by_class=insist or unit in ("subject", "recording")):
-        validation = units.isin(chosen).to_numpy()
-        training = _unlinked(validation, links)
+    for chosen in _candidates(units, _labels(tracks), by_class=insist or unit in OFTEN_ONE_CLASS):
         what = f"{unit} {listing(chosen)}" if len(chosen) <= 4 and unit != "recording" else f"{len(chosen)} {unit}s"
-        if guards_people:
-            apart = training & _unlinked(validation, [subjects])
-            if 2 * apart.sum() < training.sum():  # the same people everywhere: hold out only some of them
-                people = next(iter(_candidates(subjects.where(validation, ""), labels, by_class=True)), [])
-                validation = validation & subjects.isin(people).to_numpy()
-                apart = training & _unlinked(validation, [subjects])
-            training = apart
         try:
-            return _checked(tracks, training, validation), validation, what
+            return *_apart(tracks, unit, chosen), what
         except _NoSplit as error:
             obstacle = error
     raise obstacle
+
+
+def _apart(tracks: TrackSet, unit: str, chosen: list[str]) -> tuple[Array, Array]:
+    """The training and validation masks that hold out those units."""
+    validation, subjects = _units(tracks, unit).isin(chosen).to_numpy(), _units(tracks, "subject")
+    training = _unlinked(validation, [tracks.layout["family"], tracks.layout["content"], tracks.table["track"]])
+    if unit not in ("recording", "track", "path") and subjects[subjects != ""].nunique() > 1:
+        strangers = training & _unlinked(validation, [subjects])
+        if 2 * strangers.sum() < training.sum():  # the same people everywhere: hold out only some of them
+            people = next(iter(_candidates(subjects.where(validation, ""), _labels(tracks), by_class=True)), [])
+            validation = validation & subjects.isin(people).to_numpy()
+        training &= _unlinked(validation, [subjects])
+    return _checked(tracks, training, validation), validation
 
 
 def _unlinked(validation: Array, links: list[pd.Series]) -> Array:
@@ -105,13 +131,18 @@ def _checked(tracks: TrackSet, training: Array, validation: Array) -> Array:
     return training
 
 
-def _candidates(units: pd.Series, labels: pd.Series, by_class: bool) -> list[list[str]]:
-    """Sets of units to hold out, best first."""
+def _class_counts(units: pd.Series, labels: pd.Series) -> tuple[Array, Array]:
+    """The units' names, and their rows of each class as (unit, class)."""
     known = (units != "") & (labels != "")
     counts = units[known].groupby([units[known], labels[known]]).size().unstack(fill_value=0)
     # Hash order is arbitrary, yet the same whatever the order of the rows.
     counts = counts.iloc[np.argsort(pd.util.hash_array(counts.index.to_numpy(object)), kind="stable")]
-    names, rows = counts.index.to_numpy(object), counts.to_numpy()
+    return counts.index.to_numpy(object), counts.to_numpy()
+
+
+def _candidates(units: pd.Series, labels: pd.Series, by_class: bool) -> list[list[str]]:
+    """Sets of units to hold out, best first."""
+    names, rows = _class_counts(units, labels)
     share, classes_held = rows.sum(1) / max(rows.sum(), 1), (rows > 0).sum(1)
     mixed = np.flatnonzero(classes_held > 1)
     distance = np.abs(np.log(share[mixed] / HELD_OUT_SHARE))

@@ -9,12 +9,11 @@ import numpy as np
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, listing
 from udoppler.core.radar import Framing
-from udoppler.core.recipe import Flip, Recipe
+from udoppler.core.recipe import Flip
 from udoppler.core.tracks import TrackSet
 
 DOPPLER_FLIP, TIME_FLIP = 1, 2
 FLIP_BITS: dict[Flip, int] = {"doppler": DOPPLER_FLIP, "time": TIME_FLIP, "both": DOPPLER_FLIP | TIME_FLIP}
-LONGEST_EVENT_S, LONGEST_EVENT_BURSTS = 12.0, 512
 
 
 @dataclass(frozen=True)
@@ -30,28 +29,6 @@ class Windows:
 
     def __getitem__(self, index: Any) -> "Windows":
         return Windows(self.row[index], self.shift[index], self.flips[index])
-
-
-def choose_framing(tracks: TrackSet, recipe: Recipe) -> Framing:
-    """The recipe's burst and window where it sets them, else ones that suit the radar and the recordings."""
-    radar = tracks.radar
-    burst = recipe.burst_pulses or radar.natural_burst
-    if burst != radar.natural_burst and (radar.burst_pulses or radar.kind == "spectrogram"):
-        raise InputError(f"{tracks.source} comes in bursts or columns that cannot be recut. Do not set burst_pulses.")
-    if not 1 <= burst <= 4096:
-        raise InputError(f"{tracks.source} has bursts of {burst} pulses, past the limit of 4096. Check its axes.")
-    usual = int(np.quantile(tracks.layout["length"], 0.1, method="lower")) // burst
-    duration_s = usual * burst / radar.samples_per_s if radar.samples_per_s else 0
-    if not tracks.symmetric and usual <= LONGEST_EVENT_BURSTS and duration_s <= LONGEST_EVENT_S:
-        window = usual  # a short recording of one event, such as a fall, is seen whole
-    else:
-        window = 64 if usual >= 128 else min(usual, 32)
-    return Framing(burst_samples=burst, window_bursts=recipe.window_bursts or radar.segment_bursts or max(window, 8))
-
-
-def allowed_flips(tracks: TrackSet, flips: Sequence[Flip]) -> tuple[Flip, ...]:
-    """Sitting down, mirrored, is standing up: only a symmetric data set may be flipped."""
-    return tuple(dict.fromkeys(flips)) if tracks.symmetric else ()
 
 
 def ranges(counts: Array) -> tuple[Array, Array]:
@@ -94,6 +71,8 @@ class Framed:
         window = self.framing.window_bursts
         numbers = windows.shift[:, None] + np.arange(window)
         own = self.bursts[windows.row, None]
+        if not (own < window).any():
+            return numbers
         return np.where((own < window) & (numbers >= own), 2 * own - 1 - numbers, numbers)
 
     def samples_at(self, rows: Array, numbers: Array) -> Array:
@@ -122,7 +101,7 @@ class Catalogue:
         self.shifts = np.arange(self.period) if isinstance(shifts, str) else np.unique([0, *shifts])
         if self.shifts[-1] >= self.period:
             raise InputError(f"A shift of {self.shifts[-1]} is not within a window. Use 1 to {self.period - 1}.")
-        self.flips = np.array([0, *(FLIP_BITS[flip] for flip in allowed_flips(framed.tracks, flips))])
+        self.flips = np.array([0, *(FLIP_BITS[flip] for flip in flips)])
         periods, rest = np.divmod(framed.last_shift, self.period)
         self.counts = (periods * len(self.shifts) + np.searchsorted(self.shifts, rest, "right")) * len(self.flips)
         self.starts = np.cumsum(self.counts) - self.counts

@@ -19,7 +19,7 @@ from pydantic import ConfigDict, Field
 from udoppler.core.arrays import Array
 from udoppler.core.console import progress
 from udoppler.core.errors import InputError
-from udoppler.core.files import STORES, cache_folder, replacing
+from udoppler.core.files import STORES, cache_folder, replacing, writing_cache
 from udoppler.core.radar import Record
 from udoppler.core.version import VERSION
 from udoppler.formats.convert import Entry, convert, reading
@@ -114,7 +114,7 @@ def cached(
             found[path] = str(error)
     folder = cache_folder() / STORES / xxhash.xxh3_64_hexdigest(os.fsencode(source.resolve()))
     settings_key = VERSION + settings.model_dump_json(exclude={"symmetric", "background"})
-    try:
+    with writing_cache():
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             known = _load_index(folder, settings_key)
@@ -131,11 +131,6 @@ def cached(
                 finally:
                     _sweep(folder, _load_index(folder, settings_key) if found or len(entries) < len(keys) else entries)
             shards = {name: _map(folder / name) for name in dict.fromkeys(e.shard for e in entries.values())}
-    except OSError as error:
-        raise InputError(
-            f"The cache in {cache_folder()} could not be written: {error.strerror or error}. "
-            "Free some space, or set UDOPPLER_CACHE to another folder."
-        ) from error
     return found | {path: entries[key] for path, key in keys.items() if key in entries}, shards
 
 

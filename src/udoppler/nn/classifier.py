@@ -3,9 +3,11 @@
 import copy
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from udoppler.core.arrays import Array
 from udoppler.core.card import Blend, Card, Single
 from udoppler.core.errors import InputError
 from udoppler.core.radar import Framing, Radar
@@ -38,7 +40,10 @@ def example_inputs(radar: Radar, framing: Framing, windows: int = 2) -> tuple[Te
 
 
 class Classifier(nn.Module):
-    """A feature and a network. Two classes take one logit, and learnt presence takes one more."""
+    """A feature and a network. Two classes take one logit, and learnt presence takes one more.
+
+    With labelled flips, the plain window and each flip of it have a block of class logits of their own.
+    """
 
     def __init__(self, blueprint: Single, card: Card, own: OwnNetwork | None = None) -> None:
         super().__init__()
@@ -46,11 +51,14 @@ class Classifier(nn.Module):
         self.class_count, self.pulses = len(card.classes), card.framing.burst_samples
         self.feature = build_feature(recipe, card.radar, card.framing)
         self.detector = None if recipe.learn_presence else Detector(card.radar, card.framing)
-        self.views = [FLIP_BITS[flip] for flip in recipe.flips if recipe.average_flips]
+        flips = recipe.labelled_flips or (recipe.flips if recipe.average_flips else ())
+        self.views = [0, *(FLIP_BITS[flip] for flip in flips)]
+        self.blocks = 1 + len(recipe.labelled_flips)
         samples, doppler_bins = example_inputs(card.radar, card.framing)
         images = self.feature(self.feature.columns(samples), doppler_bins)
         self.image_shape = tuple(images.shape[1:])
-        outputs = (1 if self.class_count == 2 else self.class_count) + recipe.learn_presence
+        answers = self.blocks * self.class_count
+        outputs = (1 if answers == 2 else answers) + recipe.learn_presence
         if recipe.network.get("name") == OWN_NETWORK:
             self.network = self._own_network(own, images, outputs)
         else:
@@ -80,7 +88,7 @@ class Classifier(nn.Module):
         return images if isinstance(self.network, Network) else images.contiguous()
 
     def split(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
-        """A network's outputs as one logit for each class, and the last one, which may be that of presence."""
+        """A network's outputs as one logit for each block and class, and the last, which may be that of presence."""
         outputs = outputs.reshape(outputs.shape[0], -1).float()
         logits = outputs[:, :-1] if self.detector is None else outputs
         return torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits, outputs[:, -1]
@@ -88,15 +96,28 @@ class Classifier(nn.Module):
     def forward(self, samples: Tensor, doppler_bins: Tensor) -> tuple[Tensor, Tensor]:
         columns = self.feature.columns(samples)
         is_live = (~dead_bursts(columns)).float().amax((1, 2))
-        outputs = self.network(self.network_input(self.feature(columns, doppler_bins)))
-        for bits in self.views:
-            flips = torch.full((1,), bits, device=samples.device)
-            columns = self.feature.columns(flip_samples(samples, flips))
-            images = self.feature(columns, flip_bins(doppler_bins, flips, self.pulses))
-            outputs = outputs + self.network(self.network_input(images))
-        logits, presence = self.split(outputs / (1 + len(self.views)))
-        presence = presence if self.detector is None else self.detector(samples)
+        images = [self._flipped_image(samples, columns, doppler_bins, bits) for bits in self.views[1:]]
+        images.insert(0, self.feature(columns, doppler_bins))  # last, because it may overwrite the columns
+        logits, presence = self.split(self.network(self.network_input(torch.cat(images))))
+        views = len(self.views)
+        by_view = logits.view(views, -1, self.blocks, self.class_count)
+        logits = torch.stack([by_view[view, :, view % self.blocks] for view in range(views)]).mean(0)
+        presence = presence.view(views, -1).mean(0) if self.detector is None else self.detector(samples)
         return (logits / self.temperature).softmax(1), presence.sigmoid() * is_live
+
+    def _flipped_image(self, samples: Tensor, columns: Tensor, doppler_bins: Tensor, bits: int) -> Tensor:
+        flips = torch.full((1,), bits, device=samples.device)
+        if self.feature.spectrum:
+            flipped = flip_samples(columns, flips)
+        else:
+            flipped = self.feature.columns(flip_samples(samples, flips))
+        image: Tensor = self.feature(flipped, flip_bins(doppler_bins, flips, self.pulses))
+        return image
+
+    def answers(self, labels: Array, flips: Array) -> Array:
+        """The logit that should win for each class number and flip. -1, for no target, stays."""
+        block = (flips[:, None] == self.views[: self.blocks]).argmax(1)
+        return np.where(labels < 0, labels, labels + self.class_count * block)
 
 
 class Committee(nn.Module):

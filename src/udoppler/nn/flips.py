@@ -11,6 +11,11 @@ def mirror(columns: Tensor) -> Tensor:
     return torch.cat([columns[..., :1], columns[..., 1:].flip(-1)], -1)
 
 
+def mirror_bins(doppler_bins: Tensor, pulses: int) -> Tensor:
+    """The same for the tracker's bins. Unknown ones stay -1."""
+    return torch.where(doppler_bins < 0, doppler_bins, (pulses - doppler_bins) % pulses)
+
+
 def _where(flips: Tensor, bit: int, flipped: Tensor, plain: Tensor) -> Tensor:
     return torch.where(((flips // bit) % 2 == 1).view(-1, *[1] * (plain.ndim - 1)), flipped, plain)
 
@@ -27,7 +32,6 @@ def flip_samples(samples: Tensor, flips: Tensor) -> Tensor:
 
 
 def flip_bins(doppler_bins: Tensor, flips: Tensor, pulses: int) -> Tensor:
-    """The tracker's (window, burst) bins. Unknown ones stay -1."""
-    mirrored = torch.where(doppler_bins < 0, doppler_bins, (pulses - doppler_bins) % pulses)
-    doppler_bins = _where(flips, DOPPLER_FLIP, mirrored, doppler_bins)
+    """The tracker's (window, burst) bins."""
+    doppler_bins = _where(flips, DOPPLER_FLIP, mirror_bins(doppler_bins, pulses), doppler_bins)
     return _where(flips, TIME_FLIP, doppler_bins.flip(1), doppler_bins)

@@ -83,9 +83,11 @@ def _draw(scale: DopplerAxes, columns_db: Array, reliance: Array, bins: Array) -
     return figure
 
 
-def confident_mistakes(predictions: Predictions, framed: Framed, predictor: Predictor) -> list[Mistake]:
+def confident_mistakes(
+    predictions: Predictions, framed: Framed, predictor: Predictor, among: Array | bool
+) -> list[Mistake]:
     scores, confidence = predictions.scores, predictions.probabilities.max(1)
-    wrong = predictions.table.assign(doubt=-confidence)[scores.truth != scores.predicted].sort_values("doubt")
+    wrong = predictions.table.assign(doubt=-confidence)[among & (scores.truth != scores.predicted)].sort_values("doubt")
     wrong = wrong.drop_duplicates("track")
     turn = wrong.groupby("label").cumcount().sort_values(kind="stable")  # each class in turn, so that all are shown
     windows, scale = framed.covering(), DopplerAxes(framed.tracks.radar, framed.framing)

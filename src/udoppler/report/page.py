@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from udoppler.core.arrays import Array
 from udoppler.core.card import Card, Predictor
 from udoppler.data.windows import Framed, Windows
 from udoppler.report import charts, verdict
@@ -28,6 +29,7 @@ class Subject:
     summary: dict[str, Any]
     framed: Framed | None = None
     predictor: Predictor | None = None
+    by_predictor: Array | bool = True  # the rows that this very predictor scored, and so can explain
     is_test: bool = False
     risks: Sequence[str] = ()
 
@@ -61,7 +63,7 @@ def render_page(card: Card, subject: Subject | None) -> str:
     if subject and subject.is_test:
         test_sites = set(subject.predictions.table.get("site", [""]))
     if subject and subject.framed and subject.predictor:
-        mistakes = confident_mistakes(subject.predictions, subject.framed, subject.predictor)
+        mistakes = confident_mistakes(subject.predictions, subject.framed, subject.predictor, subject.by_predictor)
     return environment.get_template("report.html.jinja").render(
         card=card,
         summary=summary,

@@ -27,7 +27,10 @@ def expected_score(card: Card, summary: dict[str, Any] | None, test_sites: set[s
         )
     here = f" On these recordings, which it never saw: {quoted(summary)}." if summary and test_sites is not None else ""
     if card.validation and card.validation["held_out_by"] == "site":
-        return f"At a new site, expect {quoted(card.validation)}, measured with a site held out of training.{here}"
+        how = (
+            "with sites held out in turn" if card.validation.get("folds", 1) > 1 else "with a site held out of training"
+        )
+        return f"At a new site, expect {quoted(card.validation)}, measured {how}.{here}"
     if card.validation and not here:
         here = (
             f" Held out by {card.validation['held_out_by']}: {quoted(card.validation)}, which a new site may not reach."

@@ -16,8 +16,8 @@ from udoppler.nn.classifier import Classifier
 
 RATE_FACTOR = 0.05
 NEW_CLASS_RATE_FACTOR = 0.4
-EPOCHS = 150
-FIXED = ("feature", "network", "burst_pulses", "window_bursts", "learn_presence")
+GENTLER = {"epochs": 150, "fewest_steps": 1, "schedule": "average", "refit": True, "cross_validate": False}
+FIXED = ("feature", "network", "burst_pulses", "window_bursts", "learn_presence", "labelled_flips")
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,7 @@ class Origin:
         if not (self.keeps_classes(classes) or tracks.symmetric):  # direction may be what tells the new classes apart
             own = own.with_settings({"flips": ()} | ({"feature.approach": False} if "approach" in own.feature else {}))
         rate = self.first_learning_rate * (RATE_FACTOR if self.keeps_classes(classes) else NEW_CLASS_RATE_FACTOR)
-        gentler = {"learning_rate": rate, "epochs": EPOCHS, "fewest_steps": 1, "schedule": "average", "refit": True}
-        recipe = own.with_settings({**gentler, **settings})
+        recipe = own.with_settings({**GENTLER, "learning_rate": rate, **settings})
         if changed := [key for key in FIXED if getattr(recipe, key) != getattr(own, key)]:
             raise InputError(f"An adapted model keeps its {listing(changed)}. To change that, train a new one.")
         return recipe

@@ -3,6 +3,10 @@
 import math
 from dataclasses import dataclass
 
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast
+
 WARM_UP_SHARE, DECAY_SHARE = 0.05, 0.6
 AVERAGING_RATE_FACTOR = 0.6
 MOST_RESERVED_SHARE = 0.4
@@ -30,6 +34,13 @@ class Budget:
         """One member's share, when `parts_left` of `parts` are still to be trained."""
         steps = self.steps if math.isinf(self.steps) else max(self.steps // parts, 1)
         return Budget(steps, now, now + (self.deadline - now) / parts_left)
+
+
+def agree(accelerator: Accelerator, value: float) -> float:
+    """The first process's value, so that all of them stop at the same step whatever their clocks say."""
+    if accelerator.num_processes == 1:
+        return value
+    return float(broadcast(torch.tensor(value, dtype=torch.float64, device=accelerator.device)))
 
 
 def rate_factor(schedule: str, progress: float) -> float:

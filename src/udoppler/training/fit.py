@@ -20,27 +20,30 @@ from udoppler.core.text import class_numbers
 from udoppler.core.tracks import TrackSet
 from udoppler.data.groups import balanced_weights
 from udoppler.data.sampling import Sampler, row_weights
-from udoppler.data.splits import Split
+from udoppler.data.splits import Split, further_folds
 from udoppler.data.windows import Catalogue, Framed
 from udoppler.nn.classifier import Classifier, Committee, OwnNetwork, build_feature
 from udoppler.nn.layers import parameter_count
 from udoppler.scoring.blending import combine
 from udoppler.scoring.calibration import fit_temperature, row_means, tempered
 from udoppler.training.adapt import Origin
-from udoppler.training.budget import Budget
+from udoppler.training.budget import Budget, agree
 from udoppler.training.checkpoint import Checkpoints
 from udoppler.training.images import ImageSource
 from udoppler.training.loop import Draws, Job, Run
 from udoppler.training.members import bagged, boosted
 from udoppler.training.resolve import absence_is_a_class, resolve, usable_rows
+from udoppler.training.validation import HeldOut, WindowScores
 
 NOISE_WINDOW_SHARE = 1 / 32
+FOLD_MARGIN = 1.15  # a fold is started only if this much more than its expected time is left
+MOST_CACHING_SHARE = 0.2  # of the time: a shorter run would not use most of the columns
 BOOSTING_SHARE = 0.2  # of a member's time, kept for finding its mistakes
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """`scored` is the module as it was when `held_out_rows` got their `probabilities`."""
+    """`scored` is the module as it was when the first fold's `held_out_rows` got their `probabilities`."""
 
     card: Card
     module: nn.Module
@@ -48,6 +51,7 @@ class Fitted:
     trained_rows: Array
     held_out_rows: Array
     probabilities: Array
+    folds: int
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class _Fit:
         training = Framed(tracks[usable & split.training], framing)
         self.recipe = recipe = plan.recipe if plan.origin else resolve(plan.recipe, training)
         self.card = self._card(training)
-        usable = usable_rows(tracks, recipe)
+        usable, self.flips = usable_rows(tracks, recipe), recipe.flips + recipe.labelled_flips
         self.held_out_rows = np.flatnonzero(split.validation & ~tracks.is_background)
         self.refits = recipe.refit and len(self.held_out_rows) > 0
         self.rows = np.flatnonzero(usable if self.refits else usable & split.training)
@@ -91,19 +95,24 @@ class _Fit:
 
         feature = build_feature(recipe, tracks.radar, framing)
         source = ImageSource(self.pool, feature, accelerator.device, recipe.augment)
-        source.cache_columns(mirrored=bool(set(recipe.flips) - {"time"}))
+        left_s = plan.budget.deadline - time.monotonic()
+        source.cache_columns(bool(set(self.flips) - {"time"}), most_s=MOST_CACHING_SHARE * left_s)
         teaches_noise = plan.recipe.learn_presence and feature.spectrum and not self.card.absence_is_a_class
-        labels = class_numbers(tracks.table["label"], self.card.classes)
+        self.labels = class_numbers(tracks.table["label"], self.card.classes)
         self.job = Job(
             recipe=recipe,
             source=source,
-            labels=labels[self.rows],
-            validation=Framed(tracks[self.held_out_rows], framing) if len(self.held_out_rows) else None,
-            validation_labels=labels[self.held_out_rows],
+            labels=self.labels[self.rows],
+            held_out=self._held_out(self.held_out_rows),
             noise_windows=round(NOISE_WINDOW_SHARE * recipe.batch_size) if teaches_noise else 0,
             is_adapting=plan.origin is not None,
             accelerator=accelerator,
             checkpoints=plan.checkpoints,
+        )
+
+    def _held_out(self, rows: Array) -> HeldOut | None:
+        return (
+            HeldOut(Framed(self.plan.tracks[rows], self.plan.framing), rows, self.labels[rows]) if len(rows) else None
         )
 
     def _card(self, training: Framed) -> Card:
@@ -131,7 +140,7 @@ class _Fit:
 
     def _draws(self, in_stage: Array, emphasis: Array | None, member: int) -> Draws:
         rows, recipe = np.flatnonzero(in_stage), self.recipe
-        catalogue = Catalogue(Framed(self.pool.tracks[rows], self.plan.framing), recipe.shifts, recipe.flips)
+        catalogue = Catalogue(Framed(self.pool.tracks[rows], self.plan.framing), recipe.shifts, self.flips)
         weights = None
         if recipe.sampling == "balanced" or emphasis is not None:
             weights = row_weights(catalogue, recipe.sampling == "balanced") * (
@@ -168,24 +177,44 @@ class _Fit:
             if recipe.ensemble == "boosting" and member + 1 < recipe.members:
                 deadline = budget.started + (budget.deadline - budget.started) / (1 - BOOSTING_SHARE)
                 emphasis = boosted(run, in_training, emphasis, deadline)
-        return self._assemble(runs)
+        cross_validates = recipe.cross_validate and self.refits and recipe.members == 1
+        return self._assemble(runs, self._cross_validate(runs[0]) if cross_validates else [])
 
-    def _calibrated(self, run: Run) -> tuple[Single, dict[int, Array]]:
-        """Sets the run's temperature. Returns its blueprint, and the probabilities of each row that it scored."""
-        scores, validation = run.scores, self.job.validation
-        if not scores or not validation:
+    def _cross_validate(self, first: Run) -> list[WindowScores]:
+        """While time lasts, train a fresh network for each further fold, as long as the first one was, and score it."""
+        plan, parts = self.plan, list[WindowScores]()
+        budget = replace(plan.budget, steps=first.state.scored_step)
+        needed_s = FOLD_MARGIN * first.state.step_s * first.state.scored_step / first.state.step
+        if not math.isinf(plan.budget.steps) or not self._has_time(needed_s):
+            return []
+        for number, fold in enumerate(further_folds(plan.tracks, plan.split), 1):
+            rows = np.flatnonzero(fold.validation & ~plan.tracks.is_background)
+            job = replace(self.job, held_out=self._held_out(rows))
+            if not (job.held_out and self._has_time(needed_s + first.scoring_s(len(job.held_out.windows)))):
+                break
+            run = Run(job, self._classifier(number), number, plan.seed)
+            run.train(budget, self._draws(fold.training[self.rows], None, number), None, f"Fold {number + 1}")
+            parts += filter(None, [run.scores])
+        return parts
+
+    def _has_time(self, seconds: float) -> bool:
+        return bool(agree(self.job.accelerator, time.monotonic() + seconds < self.plan.budget.deadline))
+
+    def _calibrated(self, run: Run, folds: list[WindowScores]) -> tuple[Single, dict[int, Array]]:
+        """Sets the run's temperature. Returns its blueprint, and the probabilities of each row that was scored."""
+        if not run.scores:
             return Single(recipe=self.recipe), {}
+        scores = WindowScores.joined([run.scores, *folds])
         rows = np.unique(scores.row)
         if self.recipe.calibrate:
-            weights, truth = balanced_weights(validation.tracks.table.iloc[rows]), self.job.validation_labels[rows]
-            run.classifier.temperature = fit_temperature(scores.probabilities, scores.row, truth, weights)
-        probabilities = row_means(tempered(scores.probabilities, run.classifier.temperature), scores.row)
-        return Single(recipe=self.recipe, temperature=run.classifier.temperature), dict(
-            zip(rows, probabilities, strict=True)
-        )
+            weights = balanced_weights(self.plan.tracks.table.iloc[rows])
+            run.classifier.temperature = fit_temperature(scores.probabilities, scores.row, self.labels[rows], weights)
+        temperature = run.classifier.temperature
+        probabilities = row_means(tempered(scores.probabilities, temperature), scores.row)
+        return Single(recipe=self.recipe, temperature=temperature), dict(zip(rows, probabilities, strict=True))
 
-    def _assemble(self, runs: list[Run]) -> Fitted:
-        singles, scores = zip(*map(self._calibrated, runs), strict=True)
+    def _assemble(self, runs: list[Run], folds: list[WindowScores]) -> Fitted:
+        singles, scores = zip(*(self._calibrated(run, folds) for run in runs), strict=True)
         rows = np.array(sorted(set.intersection(*map(set, scores))), np.int64)
         if len(rows) < len(self.held_out_rows):
             log.warning("There was time to score only %d of %d held-out rows.", len(rows), len(self.held_out_rows))
@@ -210,4 +239,4 @@ class _Fit:
         update = {"blueprint": blend if len(runs) > 1 else singles[0], "parameters": parameter_count(module)}
         card = self.card.model_copy(update=update | {"training": facts})
         probabilities = combine("mean", stacked, np.array(blend.weights), 0)
-        return Fitted(card, module, joined(Run.scored_classifier), self.rows, self.held_out_rows[rows], probabilities)
+        return Fitted(card, module, joined(Run.scored_classifier), self.rows, rows, probabilities, 1 + len(folds))

@@ -5,10 +5,12 @@ import platform
 from functools import cache
 
 import torch
+from torch import Tensor
+
+from udoppler.core.arrays import Array
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 KEPT_BYTES = 1 << 30
-CPU_COLUMN_BYTES = 1 << 30
 
 
 def default_device() -> torch.device:
@@ -22,9 +24,10 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def column_budget_bytes(device: torch.device) -> int:
-    """How much of the device's memory cached columns may take."""
-    return torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else CPU_COLUMN_BYTES
+def to_device(values: Array, device: torch.device) -> Tensor:
+    """From pinned memory the copy is queued, so the next batch is gathered while the GPU is still busy."""
+    tensor = torch.from_numpy(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 @cache

@@ -16,14 +16,17 @@ from udoppler.core.files import PathLike
 from udoppler.core.recipe import Flip, Recipe, load_recipe
 from udoppler.core.text import class_numbers
 from udoppler.core.tracks import TrackSet
+from udoppler.data.framing import choose_framing
 from udoppler.data.sampling import Sampler, row_weights
-from udoppler.data.windows import DOPPLER_FLIP, FLIP_BITS, Catalogue, Framed, Windows, choose_framing
+from udoppler.data.windows import DOPPLER_FLIP, FLIP_BITS, Catalogue, Framed, Windows
 from udoppler.nn.classifier import build_feature
+from udoppler.training.hardware import to_device
 from udoppler.training.images import ImageSource
 from udoppler.training.resolve import resolve, usable_rows
 
 RecipeLike = Recipe | PathLike
 STREAM_BLOCK_WINDOWS = 64
+DRAWN_BATCHES = 16  # at a time, because a draw costs about the same at any size
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class _Views:
         settings: Mapping[str, Any],
         device: str | torch.device = "cpu",
     ) -> None:
-        recipe = load_recipe(recipe, {"learn_presence": False, **settings})
+        recipe = load_recipe(recipe, {"learn_presence": False, **settings, "labelled_flips": ()})
         framing, self.classes = choose_framing(like, recipe), like.classes
         if tracks is like:
             tracks.require_labels()
@@ -58,12 +61,12 @@ class _Views:
             raise InputError(f"{like.source} holds no row of any class. Give a set with labelled targets.")
         self.recipe, self.framed = resolve(recipe, Framed(like, framing)), Framed(tracks, framing)
         self.catalogue = Catalogue(self.framed, self.recipe.shifts, self.recipe.flips)
-        self.labels = torch.from_numpy(class_numbers(tracks.table["label"], self.classes))
+        self.labels = class_numbers(tracks.table["label"], self.classes)
         feature = build_feature(self.recipe, tracks.radar, framing)
         self.source = ImageSource(self.framed, feature, torch.device(device), self.recipe.augment)
 
     def pairs(self, windows: Windows, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
-        return self.source.images(windows, generator), self.labels[windows.row].to(self.source.device)
+        return self.source.images(windows, generator), to_device(self.labels[windows.row], self.source.device)
 
 
 def batches(
@@ -83,7 +86,9 @@ def batches(
     views.source.cache_columns(mirrored=bool((catalogue.flips & DOPPLER_FLIP).any()))
     sampler = Sampler(catalogue, [seed], row_weights(catalogue, balanced) if balanced else None)
     generator = torch.Generator().manual_seed(seed)
-    return (views.pairs(sampler.batch(step, views.recipe.batch_size), generator) for step in itertools.count())
+    size = views.recipe.batch_size
+    draws = (sampler.batch(number, DRAWN_BATCHES * size) for number in itertools.count())
+    return (views.pairs(draw[n * size : (n + 1) * size], generator) for draw in draws for n in range(DRAWN_BATCHES))
 
 
 class OrderedBatches:

@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import broadcast
 from torch import Tensor
 
 from udoppler.core.arrays import Array
@@ -17,15 +16,15 @@ from udoppler.core.console import progress
 from udoppler.core.errors import InputError
 from udoppler.core.recipe import Recipe
 from udoppler.data.sampling import Sampler
-from udoppler.data.windows import Framed, Windows
+from udoppler.data.windows import Windows
 from udoppler.nn.classifier import Classifier
 from udoppler.training.averaging import WeightAverage, batch_norms
-from udoppler.training.budget import Budget, rate_factor
+from udoppler.training.budget import Budget, agree, rate_factor
 from udoppler.training.checkpoint import Checkpoints, flat_copies, optimizer_tensors, restore_optimizers, section
 from udoppler.training.images import ImageSource
 from udoppler.training.predictor import TorchPredictor
 from udoppler.training.step import Stepper
-from udoppler.training.validation import WindowScores, score_held_out
+from udoppler.training.validation import HeldOut, WindowScores, score_held_out
 
 BEFORE_REFIT_SHARE = 0.5
 SETTLING_BATCHES = 12
@@ -56,8 +55,7 @@ class Job:
     recipe: Recipe
     source: ImageSource
     labels: Array  # the class number of each of the source's rows, or -1 for background
-    validation: Framed | None
-    validation_labels: Array
+    held_out: HeldOut | None
     noise_windows: int
     is_adapting: bool
     accelerator: Accelerator
@@ -70,6 +68,7 @@ class State:
     progress: float = 0.0
     stage: int = 0  # 0 on the training side of the split, 1 on all the data
     stage_steps: int = 0
+    scored_step: int = 0
     step_s: float = 0.0  # spent in all steps so far,
     network_s: float = 0.0  # and of that, in the network and its optimizer
     curve: list[dict[str, float | None]] = field(default_factory=list)
@@ -78,31 +77,31 @@ class State:
 class Run:
     def __init__(self, job: Job, classifier: Classifier, member: int, seed: int) -> None:
         self.job, self.classifier, self.member, self.seed = job, classifier, member, seed
-        known = torch.from_numpy(np.isin(np.arange(classifier.class_count), job.labels))
+        known = torch.from_numpy(np.isin(np.arange(classifier.class_count), job.labels)).repeat(classifier.blocks)
         self.stepper = Stepper(classifier, job.recipe, job.accelerator, known)
         self.state = State()
         self.average = WeightAverage(classifier.network) if job.recipe.schedule == "average" else None
         self.scores: WindowScores | None = None
         self.scored_weights: dict[str, Tensor] = {}  # the network as it was scored, before any refit
-        self.validation_windows = job.validation.covering() if job.validation else None
         self.usual_step_s = math.inf
 
-    def train(self, budget: Budget, training: Draws, everything: Draws | None) -> None:
+    def train(self, budget: Budget, training: Draws, everything: Draws | None, title: str = "Training") -> None:
         """With `everything`, the second part of the budget goes on with all the data."""
         checkpoints = self.job.checkpoints
         self._resume()
         boundary = BEFORE_REFIT_SHARE if everything else 1.0
-        with progress("Training", quiet=not self.job.accelerator.is_main_process) as self.report:
+        with progress(title, quiet=not self.job.accelerator.is_main_process) as self.report:
             if self.state.stage == 0:
                 self._stage(budget, training, 0.0, boundary)
-            if self.job.validation and not self.scores:
+            if self.job.held_out and not self.scores:
                 predictor = TorchPredictor(self.classifier, self.job.accelerator.device)
-                self.scores = score_held_out(predictor, self.job.validation, self.job.accelerator, budget.deadline)
+                self.scores = score_held_out(predictor, self.job.held_out, self.job.accelerator, budget.deadline)
                 self.scored_weights = flat_copies(self.classifier.state_dict()) if everything else {}
+                self.state.scored_step = self.state.step
             if everything and self.state.stage == 1:
                 self._stage(budget, everything, boundary, 1.0)
         self._check(sum(parameter.detach().sum() * 0 for parameter in self.classifier.parameters()))
-        if checkpoints and checkpoints.writes and self.member + 1 < self.job.recipe.members:
+        if checkpoints and checkpoints.writes and (self.job.recipe.members > 1 or self.job.recipe.cross_validate):
             self._save(checkpoints)
         self.classifier.eval()
 
@@ -125,7 +124,8 @@ class Run:
                 self.average.update(state.stage_steps)
             now, before = time.monotonic(), state.progress
             self.usual_step_s = min(self.usual_step_s * 1.05, now - last)
-            state.progress = self._agree(budget.advance(before, state.step, now, now - last, self._reserve_s()))
+            advanced = budget.advance(before, state.step, now, now - last, self._reserve_s())
+            state.progress = agree(job.accelerator, advanced)
             state.step_s, last = state.step_s + now - last, now
             if state.step % CHECK_LOSS_EVERY == 0:
                 self._check(losses[-1])
@@ -156,7 +156,7 @@ class Run:
         torch.default_generator.manual_seed(seed)
         if accelerator.device.type == "cuda":
             torch.cuda.manual_seed(seed)
-        labels = job.labels[windows.row]
+        labels = self.classifier.answers(job.labels[windows.row], windows.flips)
         labels[size - job.noise_windows :] = -1
         images = job.source.images(windows, torch.default_generator, job.noise_windows)
         started = time.monotonic()
@@ -170,23 +170,15 @@ class Run:
             for norm in batch_norms(self.classifier):
                 norm.eval()
 
-    def _agree(self, value: float) -> float:
-        """The first process's value, so that all of them stop at the same step."""
-        accelerator = self.job.accelerator
-        if accelerator.num_processes == 1:
-            return value
-        return float(broadcast(torch.tensor(value, dtype=torch.float64, device=accelerator.device)))
-
-    def _cost_s(self, windows: int) -> float:
-        views = 1 + len(self.classifier.views)
-        return INFERENCE_COST * views * windows * self.usual_step_s / self.job.recipe.batch_size
+    def scoring_s(self, windows: int) -> float:
+        return INFERENCE_COST * len(self.classifier.views) * windows * self.usual_step_s / self.job.recipe.batch_size
 
     def _reserve_s(self) -> float:
         """The time still needed for what is not training."""
         windows = SETTLING_BATCHES * self.job.recipe.batch_size if self.average else 0
-        if self.validation_windows and not self.scores:
-            windows += len(self.validation_windows) // self.job.accelerator.num_processes
-        return self._cost_s(windows)
+        if self.job.held_out and not self.scores:
+            windows += len(self.job.held_out.windows) // self.job.accelerator.num_processes
+        return self.scoring_s(windows)
 
     def _check(self, loss: Tensor | float) -> None:
         if not float(loss) < DIVERGED_LOSS:
@@ -200,15 +192,15 @@ class Run:
     def _note_curve(self, loss: Tensor) -> None:
         """A point of the learning curves. A sample of held-out windows is scored only where that is cheap."""
         self._check(loss)
-        job, state, windows, held_out_loss = self.job, self.state, self.validation_windows, None
+        job, state, held_out, held_out_loss = self.job, self.state, self.job.held_out, None
         is_cheap = (
-            self._cost_s(CURVE_WINDOWS) * CURVE_POINTS
+            self.scoring_s(CURVE_WINDOWS) * CURVE_POINTS
             < MOST_CURVE_SHARE * self.usual_step_s * state.step / state.progress
         )
-        if job.validation and windows and not self.scores and is_cheap:
-            sample = windows[np.random.default_rng(0).permutation(len(windows))[:CURVE_WINDOWS]]
-            probabilities, _ = TorchPredictor(self.classifier, job.accelerator.device)(*job.validation.gather(sample))
-            right = probabilities[np.arange(len(sample)), job.validation_labels[sample.row]]
+        if held_out and not self.scores and is_cheap:
+            sample = held_out.windows[np.random.default_rng(0).permutation(len(held_out.windows))[:CURVE_WINDOWS]]
+            probabilities, _ = TorchPredictor(self.classifier, job.accelerator.device)(*held_out.framed.gather(sample))
+            right = probabilities[np.arange(len(sample)), held_out.labels[sample.row]]
             held_out_loss = float(-np.log(right + 1e-9).mean())
         state.curve.append({"step": state.step, "loss": float(loss), "held_out_loss": held_out_loss})
 
@@ -233,5 +225,5 @@ class Run:
                 value.copy_(tensors[f"average/{name}"])
             self.scored_weights, scores = section(tensors, "scored/"), section(tensors, "scores/")
             self.scores = WindowScores(**{key: value.numpy() for key, value in scores.items()}) if scores else None
-        if self._agree(self.state.step) != self.state.step:
+        if agree(self.job.accelerator, self.state.step) != self.state.step:
             raise InputError("The processes see different checkpoints. Set UDOPPLER_CACHE to a folder that all share.")

@@ -11,7 +11,7 @@ from udoppler.data.windows import Framed
 from udoppler.scoring.calibration import row_means
 from udoppler.training.loop import Run
 from udoppler.training.predictor import TorchPredictor
-from udoppler.training.validation import score_held_out
+from udoppler.training.validation import HeldOut, score_held_out
 
 MOST_EMPHASIS = 8.0  # AdaBoost's own factor is unbounded, and would chase a few wrong labels
 
@@ -32,8 +32,8 @@ def boosted(run: Run, in_training: Array, emphasis: Array | None, deadline: floa
     framed = Framed(job.source.framed.tracks[rows], job.source.framed.framing)
     # The network from before any refit: a later one would carry held-out rows into the next member's weights.
     predictor = TorchPredictor(run.scored_classifier(), job.accelerator.device)
-    scores = score_held_out(predictor, framed, job.accelerator, deadline)
-    rows = rows[np.unique(scores.row)]
+    scores = score_held_out(predictor, HeldOut(framed, rows, job.labels[rows]), job.accelerator, deadline)
+    rows = np.unique(scores.row)
     is_wrong = row_means(scores.probabilities, scores.row).argmax(1) != job.labels[rows]
     emphasis = np.ones(len(in_training)) if emphasis is None else emphasis.copy()
     error = np.average(is_wrong, weights=emphasis[rows])

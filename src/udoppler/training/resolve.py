@@ -7,10 +7,9 @@ from udoppler.core.arrays import Array
 from udoppler.core.recipe import Recipe
 from udoppler.core.tracks import TrackSet
 from udoppler.data.sampling import Sampler, row_weights
-from udoppler.data.windows import Catalogue, Framed, allowed_flips
+from udoppler.data.windows import Catalogue, Framed
 from udoppler.nn.classifier import OWN_NETWORK, build_feature
 from udoppler.nn.presence import Detector
-from udoppler.nn.spectrum import bridge_dead_bursts
 from udoppler.runtime.batch import BATCH_WINDOWS
 from udoppler.training.images import ImageSource, check_augmentations
 
@@ -34,15 +33,17 @@ def resolve(recipe: Recipe, framed: Framed) -> Recipe:
     def sample() -> tuple[torch.Tensor, torch.Tensor]:
         weights = row_weights(catalogue, balanced=True) * ~tracks.is_background
         windows = Sampler(catalogue, [0], weights).batch(0, MEASURED_WINDOWS)
-        columns, doppler_bins = ImageSource(framed, feature, torch.device("cpu"), {}).columns(windows)
-        return bridge_dead_bursts(columns), doppler_bins
+        return ImageSource(framed, feature, torch.device("cpu"), {}).columns(windows)
 
     recipe = recipe.with_settings({"feature": feature.measure(sample, tracks.symmetric)})
-    flips = allowed_flips(tracks, recipe.flips)
+    # Sitting down, mirrored, is standing up: a flip keeps its label only on symmetric data.
+    is_built_in = recipe.network["name"] != OWN_NETWORK
+    flips = tuple(dict.fromkeys(recipe.flips)) if tracks.symmetric else ()
+    labelled_flips = tuple(dict.fromkeys(recipe.labelled_flips)) if is_built_in and not tracks.symmetric else ()
     if build_feature(recipe, tracks.radar, framing).ignores_direction:
         flips = ("time",) if set(flips) - {"doppler"} else ()
-    has_presence_head = recipe.learn_presence and tracks.is_background.any() and recipe.network["name"] != OWN_NETWORK
-    return recipe.with_settings({"flips": flips, "learn_presence": bool(has_presence_head)})
+    learn_presence = bool(recipe.learn_presence and tracks.is_background.any() and is_built_in)
+    return recipe.with_settings({"flips": flips, "labelled_flips": labelled_flips, "learn_presence": learn_presence})
 
 
 @torch.no_grad()

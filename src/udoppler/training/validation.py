@@ -1,7 +1,9 @@
 """Scoring held-out rows during a run: each row once, shared among the processes, within the time left."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from accelerate import Accelerator
@@ -9,8 +11,21 @@ from accelerate.utils import gather_object
 
 from udoppler.core.arrays import Array
 from udoppler.core.card import Predictor
-from udoppler.data.windows import Framed
+from udoppler.data.windows import Framed, Windows
 from udoppler.runtime.batch import BATCH_WINDOWS, score_windows
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows to score. `rows` are the numbers that they go by, and `labels` their classes'."""
+
+    framed: Framed
+    rows: Array
+    labels: Array
+
+    @cached_property
+    def windows(self) -> Windows:
+        return self.framed.covering()
 
 
 @dataclass(frozen=True)
@@ -20,10 +35,16 @@ class WindowScores:
     row: Array
     probabilities: Array
 
+    @staticmethod
+    def joined(parts: Sequence["WindowScores"]) -> "WindowScores":
+        row = np.concatenate([part.row for part in parts])
+        order = np.argsort(row, kind="stable")
+        return WindowScores(row[order], np.concatenate([part.probabilities for part in parts])[order])
 
-def score_held_out(predictor: Predictor, framed: Framed, accelerator: Accelerator, deadline: float) -> WindowScores:
+
+def score_held_out(predictor: Predictor, held_out: HeldOut, accelerator: Accelerator, deadline: float) -> WindowScores:
     """Rows are taken in a fixed random order, so that running out of time leaves a fair sample of them."""
-    windows = framed.covering()
+    windows = held_out.windows
     counts = np.bincount(windows.row)
     firsts = np.cumsum(counts) - counts
     rows = np.random.default_rng(0).permutation(len(counts))[accelerator.process_index :: accelerator.num_processes]
@@ -31,9 +52,9 @@ def score_held_out(predictor: Predictor, framed: Framed, accelerator: Accelerato
     parts = []
     for group in filter(len, groups):
         own = windows[np.concatenate([firsts[row] + np.arange(counts[row]) for row in group])]
-        parts.append((own.row, score_windows(predictor, framed, own, quiet=True)[0]))
+        parts.append(
+            WindowScores(held_out.rows[own.row], score_windows(predictor, held_out.framed, own, quiet=True)[0])
+        )
         if time.monotonic() > deadline:
             break
-    row, probabilities = (np.concatenate(column) for column in zip(*gather_object(parts), strict=True))
-    order = np.argsort(row, kind="stable")
-    return WindowScores(row[order], probabilities[order])
+    return WindowScores.joined(gather_object(parts))

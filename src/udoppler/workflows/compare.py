@@ -15,9 +15,10 @@ from udoppler.core.files import PathLike, check_folder_is_ours, replacing
 from udoppler.core.recipe import Recipe, load_recipe
 from udoppler.core.text import class_numbers, to_csv
 from udoppler.core.tracks import TrackSet
+from udoppler.data.framing import choose_framing
 from udoppler.data.groups import independent_units
 from udoppler.data.splits import choose_split
-from udoppler.data.windows import Framed, choose_framing
+from udoppler.data.windows import Framed
 from udoppler.dsp.align import align
 from udoppler.formats.read import read
 from udoppler.runtime.batch import score_rows

@@ -37,12 +37,14 @@ def held_out_table(tracks: TrackSet) -> pd.DataFrame:
     return table.assign(key=key + "#" + key.groupby(key).cumcount().astype("str"))
 
 
-def report_on_held_out(held_out: Predictions | None, rows: TrackSet, scored: Predictor, card: Card) -> str:
+def report_on_held_out(
+    held_out: Predictions | None, rows: TrackSet, scored: Predictor, in_first_fold: Array, card: Card
+) -> str:
     from udoppler.report.page import Subject, render_page
 
     if held_out is None or card.validation is None:
         return render_page(card, None)
-    return render_page(card, Subject(held_out, card.validation, Framed(rows, card.framing), scored))
+    return render_page(card, Subject(held_out, card.validation, Framed(rows, card.framing), scored, in_first_fold))
 
 
 def evaluate(

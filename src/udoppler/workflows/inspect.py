@@ -12,9 +12,9 @@ from udoppler.core.errors import listing
 from udoppler.core.files import PathLike
 from udoppler.core.recipe import Recipe
 from udoppler.core.tracks import TrackSet
+from udoppler.data.framing import choose_framing
 from udoppler.data.groups import snr_groups
 from udoppler.data.splits import Split, choose_split
-from udoppler.data.windows import choose_framing
 from udoppler.dsp.quality import Quality, measure_quality
 from udoppler.formats.read import read
 from udoppler.scoring.metadata import metadata_scores

@@ -31,7 +31,7 @@ RUNGS = [
     Rung("tcn", "tcn", is_member=True),
     Rung("scalogram", "scalogram", 0.7, is_member=True),
     Rung("boosting", "base-cnn", 0.8, {"members": 3, "ensemble": "boosting"}),
-    Rung("default", "default"),
+    Rung("default", "default", settings={"cross_validate": False}),
 ]
 
 # AUC on the real challenge, as (organisers' validation, public test), from github.com/ShaulSolomon/sota-mafat-radar.

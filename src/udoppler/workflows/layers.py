@@ -7,7 +7,8 @@ from udoppler.core.card import Card, Single
 from udoppler.core.files import PathLike
 from udoppler.core.radar import Framing, Radar
 from udoppler.core.recipe import Recipe, load_recipe
-from udoppler.data.windows import Framed, choose_framing
+from udoppler.data.framing import choose_framing
+from udoppler.data.windows import Framed
 from udoppler.formats import mafat
 from udoppler.formats.read import read
 from udoppler.nn.classifier import Classifier
@@ -27,7 +28,9 @@ def recipe_layers(name: PathLike, settings: Mapping[str, Any], data: PathLike | 
     framing = Framing(
         burst_samples=recipe.burst_pulses or mafat.PULSES, window_bursts=recipe.window_bursts or mafat.BURSTS
     )
-    if data is not None:
+    if data is None:
+        recipe = recipe.with_settings({"labelled_flips": ()})  # MAFAT is symmetric
+    else:
         tracks = read(data, labels="required")
         classes = tracks.classes if len(tracks.classes) > 1 else classes
         radar, framing = tracks.radar, choose_framing(tracks, recipe)

@@ -121,6 +121,7 @@ class Model:
         }
         if scores := card.validation:
             facts["held out"] = f"{name} {figure(scores[key], scores['intervals'][key])}, by {scores['held_out_by']}"
+            facts["held out"] += f", in {scores['folds']} folds" if scores.get("folds", 1) > 1 else ""
         if point := card.operating_point:
             facts["alarm"] = str(point)
         return facts

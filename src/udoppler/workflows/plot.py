@@ -11,8 +11,9 @@ from udoppler.core.files import PathLike
 from udoppler.core.radar import Framing
 from udoppler.core.recipe import Recipe
 from udoppler.core.text import fold
+from udoppler.data.framing import choose_framing
 from udoppler.data.splits import choose_split
-from udoppler.data.windows import Framed, choose_framing
+from udoppler.data.windows import Framed
 from udoppler.formats.read import read
 from udoppler.workflows.model import Data, Model, load
 

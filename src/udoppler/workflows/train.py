@@ -19,8 +19,8 @@ from udoppler.core.files import PathLike
 from udoppler.core.recipe import Recipe, load_recipe
 from udoppler.core.tracks import TrackSet
 from udoppler.core.version import VERSION
+from udoppler.data.framing import choose_framing
 from udoppler.data.splits import Split, choose_split
-from udoppler.data.windows import choose_framing
 from udoppler.formats.read import read
 from udoppler.scoring.summary import Predictions
 from udoppler.workflows.evaluate import held_out_table, report_on_held_out
@@ -70,8 +70,9 @@ def provenance(tracks: TrackSet, started: float) -> dict[str, Any]:
     return {"data": data, "versions": versions, "seconds": round(time.monotonic() - started, 1)}
 
 
-def _validation(held_out: Predictions | None, chosen: Split) -> dict[str, Any] | None:
-    return held_out.summary() | {"held_out_by": chosen.held_out_by, "split": chosen.reason} if held_out else None
+def _validation(held_out: Predictions, chosen: Split, folds: int) -> dict[str, Any]:
+    more = f" With the time that was left, others were held out in turn: {folds} folds in all." if folds > 1 else ""
+    return held_out.summary() | {"held_out_by": chosen.held_out_by, "split": chosen.reason + more, "folds": folds}
 
 
 def train(
@@ -145,9 +146,11 @@ def train(
     held_out = Predictions(held_out_table(rows), fitted.probabilities, classes, balanced=True) if len(rows) else None
     facts = fitted.card.training | provenance(tracks, started) | {"seed": seed, "risks": [str(f) for f in findings]}
     facts["first_learning_rate"] = origin.first_learning_rate if origin else chosen_recipe.learning_rate
-    card = fitted.card.model_copy(update={"validation": _validation(held_out, chosen), "training": facts})
+    validation = held_out and _validation(held_out, chosen, fitted.folds)
+    card = fitted.card.model_copy(update={"validation": validation, "training": facts})
     trained_on = np.union1d(seen_before, tracks.layout["content"].to_numpy()[fitted.trained_rows])
-    report = partial(report_on_held_out, held_out, rows, TorchPredictor(fitted.scored, processes.device))
+    scored = TorchPredictor(fitted.scored, processes.device)
+    report = partial(report_on_held_out, held_out, rows, scored, chosen.validation[fitted.held_out_rows])
     model = Model(card, TorchPredictor(fitted.module, processes.device), trained_on, held_out, report)
     if checkpoints and out is not None:
         if processes.is_main_process:

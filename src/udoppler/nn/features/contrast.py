@@ -24,6 +24,7 @@ TIE_BREAK = 0.013  # keeps an exact tie from falling differently in different ru
 class Contrast(Feature):
     """`follow_body`: centre on the body and divide out the clutter. Otherwise zero Doppler stays in the middle.
     `approach`: mirror a receding body. `bins`: the height of the crop.
+    `fold`: without `follow_body`, lay receding speeds over approaching ones, as channels of their own.
     `level`: the log power that absolute level is measured from; without it, the window's noise floor.
     """
 
@@ -39,14 +40,15 @@ class Contrast(Feature):
         approach: bool | None = None,
         bins: Annotated[int, Field(ge=8, le=4096)] | None = None,
         level: float | None = None,
+        fold: bool | None = None,
         remove_clutter: bool = True,
         position: bool = True,
     ) -> None:
         super().__init__()
         spectrum = self.columns = BurstSpectrum(radar, framing)
-        self.count, self.is_iq = spectrum.bins, spectrum.is_iq
+        self.count, self.is_iq, self.natural_burst = spectrum.bins, spectrum.is_iq, radar.natural_burst
         self.follow_body, self.approach, self.bins, self.level = follow_body, approach, bins, level
-        self.remove_clutter, self.position = remove_clutter, position
+        self.fold, self.remove_clutter, self.position = fold, remove_clutter, position
         self.ignores_direction = bool(follow_body and approach)
         self.register_buffer("signed", signed_bins(self.count), persistent=False)
         self.register_buffer("angle", (self.signed + TIE_BREAK) * (2 * math.pi / self.count), persistent=False)
@@ -64,9 +66,12 @@ class Contrast(Feature):
         peak = int(signal.argmax())
         reach = peak + int((signal[peak:] > CROP_LEVEL * signal[peak]).cumprod(0).sum())
         bins = min(max(8 * math.ceil(reach * (LIMB_MARGIN if follow else 1) / 4), FEWEST_BINS), self.count)
+        if self.is_iq and not follow:  # a burst longer than usual is there to look closely at slow motion
+            bins = min(bins, self.natural_burst)
         # Where nothing travels, loudness is evidence. Ready-made spectrograms are often scaled file by file.
         level = float(noise_floor(profile).median()) if self.is_iq and not follow else None
         chosen = {"follow_body": follow, "approach": symmetric and follow, "bins": bins, "level": level}
+        chosen["fold"] = not follow
         return {key: value for key, value in chosen.items() if getattr(self, key) is None}
 
     def _by_distance(self, values: Tensor) -> Tensor:
@@ -99,10 +104,16 @@ class Contrast(Feature):
             crop = columns.gather(2, rows[:, None].expand(-1, columns.shape[1], -1))
             channels = [functional.softplus(crop - floor[:, None]) - 1]
         else:
+            if self.fold:
+                offsets = torch.arange(height // 2, device=columns.device)[None]
+                offsets = torch.cat([offsets, -offsets], 1)
             position, floor = offsets, noise_floor(profile)[:, None]
             crop = torch.maximum(columns[:, :, offsets[0] % self.count], floor - 8)
             level = functional.softplus(crop - floor) - 1 if self.level is None else crop - self.level
             channels = [functional.softplus(crop - crop.mean(1, keepdim=True)) - 1, level / 2]
+            if self.fold:
+                channels = [half for channel in channels for half in channel.chunk(2, 2)]
+                position = 2 * offsets[:, : height // 2] - height // 2
         if self.position:
-            channels.append((2 * position / height)[:, None].expand_as(crop))
+            channels.append((2 * position / height)[:, None].expand_as(channels[0]))
         return torch.stack(channels, -1).permute(0, 3, 2, 1)

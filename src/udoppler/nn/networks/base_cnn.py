@@ -37,5 +37,13 @@ class BaseCnn(Network):
         return {self.get_parameter(name): L2 for name in names}
 
     def forward(self, images: Tensor) -> Tensor:
-        logits: Tensor = self.dense(self.convolutions(channels_last(images)).movedim(1, -1).flatten(1))
+        maps = channels_last(images)
+        if self.training:  # added after the pool, a bias gives the same values, and its gradient costs a quarter
+            for convolution, pool in zip(list(self.convolutions)[::3], list(self.convolutions)[1::3], strict=True):
+                assert isinstance(convolution, nn.Conv2d | nn.Conv3d) and convolution.bias is not None
+                maps = pool(convolution._conv_forward(maps, convolution.weight, None))
+                maps = (maps + convolution.bias.view(-1, *[1] * (maps.ndim - 2))).relu_()
+        else:
+            maps = self.convolutions(maps)
+        logits: Tensor = self.dense(maps.movedim(1, -1).flatten(1))
         return logits

@@ -1,0 +1,95 @@
+"""Each burst's spectrum column, computed once and shared by every shift and flip."""
+
+import math
+import shutil
+import tempfile
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from udoppler.core.files import cache_folder, writing_cache
+from udoppler.data.windows import DOPPLER_FLIP, TIME_FLIP, Framed, Windows, ranges
+from udoppler.nn.flips import mirror, mirror_bins
+from udoppler.nn.spectrum import BurstSpectrum, dead_bursts
+from udoppler.training.hardware import to_device
+
+BLOCK_VALUES = 1 << 17  # a block of this many values stays in the processor's cache between steps
+HEAP_BYTES, MAPPED_BYTES = 1 << 29, 1 << 33
+VALUES_PER_S = 2e7  # of a slow processor
+
+
+def column_table(
+    framed: Framed, spectrum: BurstSpectrum, device: torch.device, mirrored: bool, most_s: float = math.inf
+) -> "ColumnTable | None":
+    """None where the columns would not fit, or would take longer than `most_s` to compute."""
+    values = int(framed.bursts.sum()) * spectrum.bins
+    size_bytes = 4 * values * (1 + mirrored)
+    if device.type == "cuda":
+        fits = size_bytes <= torch.cuda.mem_get_info(device)[0] // 2
+    elif size_bytes <= HEAP_BYTES:
+        fits = True
+    else:
+        fits = size_bytes <= min(MAPPED_BYTES, shutil.disk_usage(cache_folder()).free // 2)
+        fits &= values <= VALUES_PER_S * most_s
+    is_mapped = device.type == "cpu" and size_bytes > HEAP_BYTES
+    return ColumnTable(framed, spectrum, device, mirrored, is_mapped) if fits else None
+
+
+class ColumnTable:
+    """Each burst's column and tracker's bin, and after them all their mirror images, if those are asked for.
+
+    A large table is a mapped file with no name: the kernel can drop its pages, and a kill leaves nothing behind.
+    """
+
+    def __init__(
+        self, framed: Framed, spectrum: BurstSpectrum, device: torch.device, mirrored: bool, is_mapped: bool
+    ) -> None:
+        bursts = framed.bursts[framed.order]
+        self.framed, self.device, self.count, self.has_dead_bursts = framed, device, int(bursts.sum()), False
+        self.first_burst = np.empty(len(bursts), np.int64)
+        self.first_burst[framed.order] = np.cumsum(bursts) - bursts
+        shape = (self.count * (1 + mirrored), spectrum.bins)
+        self.doppler_bins = torch.empty(shape[0], dtype=torch.int16, device=device)
+        if is_mapped:
+            with writing_cache(), tempfile.TemporaryFile(dir=cache_folder()) as file:
+                for start, block in self._compute(spectrum, mirrored):
+                    file.seek(start * block[0].nbytes)
+                    file.write(block.numpy().data)
+                file.flush()
+                self.columns = torch.from_numpy(np.memmap(file, np.float32, "c", shape=shape))
+        else:
+            on_cpu = device.type == "cpu"  # NumPy asks for huge pages there, which are quicker to jump about in
+            self.columns = (
+                torch.from_numpy(np.empty(shape, np.float32)) if on_cpu else torch.empty(shape, device=device)
+            )
+            for start, block in self._compute(spectrum, mirrored):
+                self.columns[start : start + len(block)] = block
+
+    def _compute(self, spectrum: BurstSpectrum, mirrored: bool) -> Iterator[tuple[int, Tensor]]:
+        """Yields each block of columns with its place in the table, and notes the bins."""
+        framed, device = self.framed, self.device
+        owner, numbers = ranges(framed.bursts[framed.order])
+        step = max(BLOCK_VALUES // spectrum.bins, 1) * (1 if device.type == "cpu" else 64)
+        for start in range(0, self.count, step):
+            at = framed.order[owner[start : start + step]], numbers[start : start + step]
+            columns = spectrum(to_device(framed.samples_at(*at), device))
+            bins = to_device(framed.doppler_bins_at(*at), device)
+            self.has_dead_bursts |= bool(dead_bursts(columns[None]).any())
+            self.doppler_bins[start : start + len(bins)] = bins
+            yield start, columns
+            if mirrored:
+                self.doppler_bins[self.count + start :][: len(bins)] = mirror_bins(bins, framed.framing.burst_samples)
+                yield self.count + start, mirror(columns)
+
+    def __getitem__(self, windows: Windows) -> tuple[Tensor, Tensor]:
+        """Columns (window, burst, Doppler) and bins (window, burst), flipped."""
+        numbers, backwards = self.framed.burst_numbers(windows), np.flatnonzero(windows.flips & TIME_FLIP)
+        numbers[backwards] = numbers[backwards, ::-1]
+        numbers += (self.first_burst[windows.row] + self.count * (windows.flips & DOPPLER_FLIP))[:, None]
+        index = to_device(numbers, self.device)
+        # Bags of one: unlike `embedding`, this fetches rows ahead of their use.
+        columns = functional.embedding_bag(index.view(-1, 1), self.columns, mode="sum")
+        return columns.view(*index.shape, -1), self.doppler_bins.take(index).long()
