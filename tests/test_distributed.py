@@ -38,5 +38,6 @@ def test_processes_agree_on_the_time_and_score_each_row_once(data, tmp_path, cac
         "-m", "udoppler", "train", data, "--out", tmp_path / "m", "--minutes", 0.4, "--set", "fewest_steps=20", "--json"
     )
     keys = json.loads((tmp_path / "m/held_out.json").read_text())["table"]["key"]
-    assert json.loads(output)["validation"]["rows"] == len(set(keys)) == 3
+    validation = json.loads(output)["validation"]
+    assert validation["rows"] == len(set(keys)) == 3 * validation["folds"]
     assert len(list(cache.glob("*/*/*.0"))) == 1

@@ -64,6 +64,14 @@ def test_causal_convolution_equals_padding_both_sides_and_cutting(dilation):
     torch.testing.assert_close(layer(maps), expected)
 
 
+@pytest.mark.parametrize("shape", [SEGMENT, (1, 8, 20, 12)])
+def test_base_cnn_trains_the_function_that_it_predicts_with(shape):
+    network, images = NETWORKS["base-cnn"](shape, 3), torch.randn(2, *shape)
+    for convolution in network.convolutions[::3]:
+        nn.init.normal_(convolution.bias)
+    torch.testing.assert_close(network.train()(images), network.eval()(images))
+
+
 def test_alexnet_shortcuts_equal_the_plain_layers():
     grey, images = GreyConv2d(3, 4, 3), torch.randn(2, 1, 8, 8)
     plain = copy.deepcopy(grey)

@@ -82,7 +82,8 @@ def test_spare_time_scores_every_fold_with_a_network_that_never_saw_it(tones, tm
     assert udoppler.evaluate(memorised, tmp_path)["trained_on"]["auc"] > 0.97
     assert memorised.validation["auc"] < 0.75
     learnt = udoppler.train(tones, minutes=60, settings=settings | {"fewest_steps": 30})
-    assert (learnt.validation["rows"], learnt.validation["auc"]) == (20, 1)
+    assert (learnt.validation["rows"], learnt.validation["auc"]) == (20, pytest.approx(1))
+    assert learnt.validation["first_fold"]["rows"] == len(udoppler.split(tones)[1])
 
 
 def test_classes_that_are_flips_of_each_other_are_told_apart(tmp_path):

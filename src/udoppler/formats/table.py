@@ -34,6 +34,11 @@ def _find_header(lines: list[str], key: str) -> tuple[int, str] | None:
     return None
 
 
+def _repeats_header(row: list[str], names: list[str]) -> bool:
+    """As where two files were joined. The first cell settles it for nearly every row."""
+    return fold(row[0]) == names[0] and [fold(cell) for cell in row[:9]] == names[:9]
+
+
 def has_column(path: Path, key: str) -> bool:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return _find_header(file.read(1 << 16).splitlines()[:MAX_TITLE_LINES], key) is not None
@@ -64,14 +69,15 @@ def read_table(path: Path, key: str) -> Table:
         raise InputError(f"{path} has more than one column called {listing(repeated)}. Rename one.")
     if key not in names:
         raise InputError(f"{path} has an unclosed quotation mark in its header row. Remove it.")
-    rows = {number: row for number, row in rows.items() if any(row) and [fold(cell) for cell in row[:9]] != names[:9]}
+    has_line_breaks = reader.line_num > len(rows) + 1
+    rows = {number: row for number, row in rows.items() if any(row) and not _repeats_header(row, names)}
     if not rows:
         raise InputError(f"{path} has no rows below its header. List at least one recording.")
     faults = {}
     for number, row in rows.items():
         if any(row[len(names) :]):
             faults[number] = f"it has more cells than the header. Put quotes around text that holds '{separator}'."
-        elif any("\n" in cell and separator in cell.partition("\n")[2] for cell in row):
+        elif has_line_breaks and any("\n" in cell and separator in cell.partition("\n")[2] for cell in row):
             faults[number] = "a quotation mark opens here and swallows the rows below. Close or remove it."
     padded = [(row + [""] * len(names))[: len(names)] for row in rows.values()]
     cells = pd.DataFrame(padded, list(rows), names, dtype="str")

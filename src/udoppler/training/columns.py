@@ -14,7 +14,7 @@ from udoppler.core.files import cache_folder, writing_cache
 from udoppler.data.windows import DOPPLER_FLIP, TIME_FLIP, Framed, Windows, ranges
 from udoppler.nn.flips import mirror, mirror_bins
 from udoppler.nn.spectrum import BurstSpectrum, dead_bursts
-from udoppler.training.hardware import to_device
+from udoppler.training.hardware import empty_table, to_device
 
 BLOCK_VALUES = 1 << 17  # a block of this many values stays in the processor's cache between steps
 HEAP_BYTES, MAPPED_BYTES = 1 << 29, 1 << 33
@@ -61,10 +61,7 @@ class ColumnTable:
                 file.flush()
                 self.columns = torch.from_numpy(np.memmap(file, np.float32, "c", shape=shape))
         else:
-            on_cpu = device.type == "cpu"  # NumPy asks for huge pages there, which are quicker to jump about in
-            self.columns = (
-                torch.from_numpy(np.empty(shape, np.float32)) if on_cpu else torch.empty(shape, device=device)
-            )
+            self.columns = empty_table(shape, device)
             for start, block in self._compute(spectrum, mirrored):
                 self.columns[start : start + len(block)] = block
 

@@ -4,6 +4,7 @@ import ctypes
 import platform
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,6 +23,11 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def empty_table(shape: tuple[int, int], device: torch.device) -> Tensor:
+    """NumPy asks the kernel for huge pages, in which random rows are quicker to find."""
+    return torch.from_numpy(np.empty(shape, np.float32)) if device.type == "cpu" else torch.empty(shape, device=device)
 
 
 def to_device(values: Array, device: torch.device) -> Tensor:

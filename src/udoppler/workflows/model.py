@@ -121,7 +121,9 @@ class Model:
         }
         if scores := card.validation:
             facts["held out"] = f"{name} {figure(scores[key], scores['intervals'][key])}, by {scores['held_out_by']}"
-            facts["held out"] += f", in {scores['folds']} folds" if scores.get("folds", 1) > 1 else ""
+            if scores.get("folds", 1) > 1:
+                first = figure(scores["first_fold"][key])
+                facts["folds"] = f"{scores['folds']}; {first} in the first, which every recipe holds out"
         if point := card.operating_point:
             facts["alarm"] = str(point)
         return facts

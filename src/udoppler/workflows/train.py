@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from udoppler.core.arrays import Array
 from udoppler.core.console import log
 from udoppler.core.errors import InputError, listing
 from udoppler.core.files import PathLike
@@ -70,9 +71,10 @@ def provenance(tracks: TrackSet, started: float) -> dict[str, Any]:
     return {"data": data, "versions": versions, "seconds": round(time.monotonic() - started, 1)}
 
 
-def _validation(held_out: Predictions, chosen: Split, folds: int) -> dict[str, Any]:
+def _validation(held_out: Predictions, chosen: Split, folds: int, in_first_fold: Array) -> dict[str, Any]:
     more = f" With the time that was left, others were held out in turn: {folds} folds in all." if folds > 1 else ""
-    return held_out.summary() | {"held_out_by": chosen.held_out_by, "split": chosen.reason + more, "folds": folds}
+    how = {"held_out_by": chosen.held_out_by, "split": chosen.reason + more, "folds": folds}
+    return held_out.summary() | how | {"first_fold": held_out.where(in_first_fold).brief()}
 
 
 def train(
@@ -146,11 +148,12 @@ def train(
     held_out = Predictions(held_out_table(rows), fitted.probabilities, classes, balanced=True) if len(rows) else None
     facts = fitted.card.training | provenance(tracks, started) | {"seed": seed, "risks": [str(f) for f in findings]}
     facts["first_learning_rate"] = origin.first_learning_rate if origin else chosen_recipe.learning_rate
-    validation = held_out and _validation(held_out, chosen, fitted.folds)
+    in_first_fold = chosen.validation[fitted.held_out_rows]
+    validation = held_out and _validation(held_out, chosen, fitted.folds, in_first_fold)
     card = fitted.card.model_copy(update={"validation": validation, "training": facts})
     trained_on = np.union1d(seen_before, tracks.layout["content"].to_numpy()[fitted.trained_rows])
     scored = TorchPredictor(fitted.scored, processes.device)
-    report = partial(report_on_held_out, held_out, rows, scored, chosen.validation[fitted.held_out_rows])
+    report = partial(report_on_held_out, held_out, rows, scored, in_first_fold)
     model = Model(card, TorchPredictor(fitted.module, processes.device), trained_on, held_out, report)
     if checkpoints and out is not None:
         if processes.is_main_process:
