@@ -20,6 +20,7 @@ import soundfile
 
 HERE = Path(__file__).parent
 MEASURED = ["loader", "scalogram", "base-cnn", "small-alexnet", "alexnet", "tcn"]
+FED = "loader and base-cnn"
 PYTHON, COMMAND = [sys.executable, "-c"], [sys.executable, "-m", "udoppler"]
 
 
@@ -54,7 +55,8 @@ def throughput(scratch, args):
     script = [sys.executable, HERE / "throughput.py"]
     rival = [sys.executable, args.baseline, "--seconds"] if args.baseline else [*script, "baseline"]
     theirs = json.loads(timed(*rival, args.seconds, *MEASURED)[2])
-    ours = json.loads(timed(*script, "ours", args.seconds, *MEASURED, "export")[2])
+    theirs |= json.loads(timed(*script, "baseline", args.seconds, FED)[2])
+    ours = json.loads(timed(*script, "ours", args.seconds, *MEASURED, FED, "export")[2])
     theirs["export"] = theirs["alexnet"]
     row = table("Windows a second", "udoppler", "Plain", "Ratio")
     for name, rates in ours.items():
@@ -130,11 +132,11 @@ def mafat(scratch, args):
     for name, note in (("first read", beside), ("later read", "")):
         seconds, heap = read_seconds(folder)
         row(name, f"{seconds:.1f}", f"{heap:,.0f}", note)
-    seconds, heap, _ = timed(*COMMAND, "train", folder, "--out", scratch / "mafat", "--minutes", 1, "--json")
+    seconds, heap, _ = timed(*COMMAND, "train", folder, "--out", scratch / "mafat", "--minutes", 2, "--json")
     facts = json.loads((scratch / "mafat/model.json").read_text())["training"]
     share = facts["network_s"] / facts["step_s"]
     speed = f"{facts['windows_seen'] / facts['step_s']:,.0f} windows a second, {share:.0%} of it in the network"
-    row("train --minutes 1", f"{seconds:.1f}", f"{heap:,.0f}", speed)
+    row("train --minutes 2", f"{seconds:.1f}", f"{heap:,.0f}", speed)
 
 
 def main():

@@ -1,6 +1,7 @@
 """Windows a second, for udoppler or for the plain baseline. `speed.py` runs each side in a process of its own."""
 
 import json
+import os
 import pickle
 import sys
 import tempfile
@@ -11,8 +12,10 @@ import numpy as np
 import pandas as pd
 import plain
 import torch
+from torch.utils.data import DataLoader
 
 SEGMENTS, BATCH = 6656, 64
+FED = "loader and base-cnn"
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -47,27 +50,20 @@ def network_rates(step, infer, seconds):
         return result | {f"infer_{n}": rate(lambda n=n: network(images[:n]), n, seconds / 2) for n in (BATCH, 1)}
 
 
-def baseline(name, folder, seconds):
-    if name in plain.NETWORKS:
-        network = plain.NETWORKS[name]().to(DEVICE)
-        optimizer = torch.optim.Adam(network.parameters(), 1e-4)
+def plain_trainer(name):
+    network = plain.NETWORKS[name]().to(DEVICE)
+    optimizer = torch.optim.Adam(network.parameters(), 1e-4)
 
-        def step(images, labels):
-            optimizer.zero_grad()
-            torch.nn.functional.binary_cross_entropy_with_logits(network(images)[:, 0], labels.float()).backward()
-            optimizer.step()
+    def step(images, labels):
+        optimizer.zero_grad()
+        logits = network(images.to(DEVICE, non_blocking=True))[:, 0]
+        torch.nn.functional.binary_cross_entropy_with_logits(logits, labels.to(logits, non_blocking=True)).backward()
+        optimizer.step()
 
-        return network_rates(step, network.eval, seconds)
-    arrays = pickle.loads((folder / "set.pkl").read_bytes())
-    if name == "scalogram":
-        return {"windows_per_s": rate(lambda: plain.scalogram(arrays["iq_sweep_burst"][0]), 1, seconds)}
-    windows = plain.Windows(arrays["iq_sweep_burst"], arrays["doppler_burst"])
-    loaders = (iter(torch.utils.data.DataLoader(windows, 256, True, num_workers=workers)) for workers in (0, 2))
-    return {"windows_per_s": max(rate(loader.__next__, 256, seconds) for loader in loaders)}
+    return step, network.eval
 
 
-def ours(name, folder, seconds):
-    import udoppler
+def our_trainer(name):
     from udoppler.core.radar import Framing
     from udoppler.core.recipe import load_recipe
     from udoppler.formats.mafat import RADAR
@@ -75,11 +71,34 @@ def ours(name, folder, seconds):
     from udoppler.training.step import Stepper
     from udoppler.workflows.layers import untrained
 
+    recipe = load_recipe(name, {"learning_rate": 1e-4})
+    classifier = untrained(recipe, ["a", "b"], RADAR, Framing(burst_samples=128, window_bursts=32)).train()
+    return Stepper(classifier, recipe, accelerator()), lambda: classifier.network.eval().for_inference()
+
+
+def fed_rate(step, stream, seconds):
+    return rate(lambda: step(*next(stream)), BATCH, seconds)
+
+
+def baseline(name, folder, seconds):
     if name in plain.NETWORKS:
-        recipe = load_recipe(name, {"learning_rate": 1e-4})
-        classifier = untrained(recipe, ["a", "b"], RADAR, Framing(burst_samples=128, window_bursts=32)).train()
-        step = Stepper(classifier, recipe, accelerator())
-        return network_rates(step, lambda: classifier.network.eval().for_inference(), seconds)
+        return network_rates(*plain_trainer(name), seconds)
+    arrays = pickle.loads((folder / "set.pkl").read_bytes())
+    if name == "scalogram":
+        return {"windows_per_s": rate(lambda: plain.scalogram(arrays["iq_sweep_burst"][0]), 1, seconds)}
+    windows = plain.Windows(arrays["iq_sweep_burst"], arrays["doppler_burst"])
+    size, pinned = 256 if name == "loader" else BATCH, DEVICE.type == "cuda"
+    loaders = (iter(DataLoader(windows, size, True, num_workers=n, pin_memory=pinned)) for n in (0, os.cpu_count()))
+    if name == "loader":
+        return {"windows_per_s": max(rate(loader.__next__, size, seconds) for loader in loaders)}
+    return {"windows_per_s": max(fed_rate(plain_trainer("base-cnn")[0], loader, seconds) for loader in loaders)}
+
+
+def ours(name, folder, seconds):
+    import udoppler
+
+    if name in plain.NETWORKS:
+        return network_rates(*our_trainer(name), seconds)
     tracks = udoppler.read(folder / "set.csv")
     if name == "export":
         settings = {"feature.follow_body": True, "feature.bins": 64}  # as it is measured on walking targets
@@ -88,6 +107,9 @@ def ours(name, folder, seconds):
         framed = model.frame(tracks)
         inputs = {n: framed.gather(framed.covering()[:n]) for n in (BATCH, 1)}
         return {f"infer_{n}": rate(lambda n=n: model.predictor(*inputs[n]), n, seconds) for n in inputs}
+    if name == FED:
+        stream = udoppler.batches(tracks, "alexnet", batch_size=BATCH, device=DEVICE)
+        return {"windows_per_s": fed_rate(our_trainer("base-cnn")[0], stream, seconds)}
     recipe, size = ("alexnet", 256) if name == "loader" else ("scalogram", BATCH)
     stream = udoppler.batches(tracks, recipe, batch_size=size, device=DEVICE)
     return {"windows_per_s": rate(stream.__next__, size, seconds)}

@@ -8,8 +8,13 @@ from helpers import noise, run, tone, tone_folder, write_wav
 from torch import nn
 
 import udoppler
-from udoppler.core.recipe import load_recipe
+from udoppler.core.radar import Framing
+from udoppler.core.recipe import built_in_recipes, load_recipe
+from udoppler.data.windows import Catalogue, Framed
 from udoppler.nn.augmentations import AUGMENTATIONS
+from udoppler.training.images import ImageSource
+from udoppler.training.resolve import resolve
+from udoppler.workflows.layers import untrained
 
 QUICK = {"batch_size": 16}
 
@@ -191,6 +196,21 @@ def test_commands_train_predict_and_evaluate(tones, tmp_path):
     assert "32 bursts of 128 pulses" in trained.stderr
     assert run("predict", tmp_path / "m", tones.source, "--out", tmp_path / "p.csv").returncode == 0
     assert pd.read_csv(tmp_path / "p.csv")["predicted"].tolist() == tones.table["label"].tolist()
+
+
+@pytest.mark.parametrize("recipe", built_in_recipes())
+def test_a_step_leaves_no_tensor_behind_on_the_cpu(simulated, recipe):
+    """The meta device holds no values, but like a GPU it refuses to mix its tensors with the CPU's."""
+    tracks, framing = udoppler.read(simulated), Framing(burst_samples=128, window_bursts=32)
+    framed = Framed(tracks, framing)
+    recipe = resolve(load_recipe(recipe), framed)
+    classifier = untrained(recipe, tracks.classes, tracks.radar, framing).to("meta")
+    source = ImageSource(framed, classifier.feature, torch.device("meta"), recipe.augment)
+    windows = Catalogue(framed, "all", ["doppler", "time"])[np.arange(8)]
+    images = source.images(windows, torch.Generator(), noise_windows=int(recipe.learn_presence))
+    classifier.network(images).sum().backward()
+    probabilities, _ = classifier.eval()(*(torch.tensor(part, device="meta") for part in framed.gather(windows)))
+    assert (probabilities.device.type, probabilities.shape) == ("meta", (8, 2))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -18,24 +18,22 @@ from udoppler.training.hardware import empty_table, to_device
 
 BLOCK_VALUES = 1 << 17  # a block of this many values stays in the processor's cache between steps
 HEAP_BYTES, MAPPED_BYTES = 1 << 29, 1 << 33
-VALUES_PER_S = 2e7  # of a slow processor
+VALUES_PER_S = 4e7  # on two modest cores
 
 
 def column_table(
     framed: Framed, spectrum: BurstSpectrum, device: torch.device, mirrored: bool, most_s: float = math.inf
 ) -> "ColumnTable | None":
-    """None where the columns would not fit, or would take longer than `most_s` to compute."""
+    """None where the columns would not fit, or are many and would take longer than `most_s` to compute."""
     values = int(framed.bursts.sum()) * spectrum.bins
-    size_bytes = 4 * values * (1 + mirrored)
-    if device.type == "cuda":
-        fits = size_bytes <= torch.cuda.mem_get_info(device)[0] // 2
-    elif size_bytes <= HEAP_BYTES:
-        fits = True
-    else:
-        fits = size_bytes <= min(MAPPED_BYTES, shutil.disk_usage(cache_folder()).free // 2)
-        fits &= values <= VALUES_PER_S * most_s
+    size_bytes, room_bytes = 4 * values * (1 + mirrored), HEAP_BYTES
     is_mapped = device.type == "cpu" and size_bytes > HEAP_BYTES
-    return ColumnTable(framed, spectrum, device, mirrored, is_mapped) if fits else None
+    if device.type == "cuda":
+        room_bytes = torch.cuda.mem_get_info(device)[0] // 2
+    elif is_mapped and values <= VALUES_PER_S * most_s:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        room_bytes = min(MAPPED_BYTES, shutil.disk_usage(cache_folder()).free // 2)
+    return ColumnTable(framed, spectrum, device, mirrored, is_mapped) if size_bytes <= room_bytes else None
 
 
 class ColumnTable:

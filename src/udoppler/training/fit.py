@@ -2,35 +2,30 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from torch import nn
 
 from udoppler.core.arrays import Array
-from udoppler.core.card import Blend, Card, Single
-from udoppler.core.console import log
+from udoppler.core.card import Card, Single
 from udoppler.core.errors import InputError, listing
 from udoppler.core.radar import Framing
 from udoppler.core.recipe import Recipe
 from udoppler.core.text import class_numbers
 from udoppler.core.tracks import TrackSet
-from udoppler.data.groups import balanced_weights
 from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.splits import Split, further_folds
 from udoppler.data.windows import Catalogue, Framed
-from udoppler.nn.classifier import Classifier, Committee, OwnNetwork, build_feature
-from udoppler.nn.layers import parameter_count
-from udoppler.scoring.blending import combine
-from udoppler.scoring.calibration import fit_temperature, row_means, tempered
+from udoppler.nn.classifier import Classifier, OwnNetwork, build_feature
 from udoppler.training.adapt import Origin
 from udoppler.training.budget import Budget, agree
 from udoppler.training.checkpoint import Checkpoints
+from udoppler.training.fitted import Fitted, assemble
 from udoppler.training.images import ImageSource
-from udoppler.training.loop import Draws, Job, Run
+from udoppler.training.job import Draws, Job
+from udoppler.training.loop import Run
 from udoppler.training.members import bagged, boosted
 from udoppler.training.resolve import absence_is_a_class, resolve, usable_rows
 from udoppler.training.validation import HeldOut, WindowScores
@@ -39,19 +34,6 @@ NOISE_WINDOW_SHARE = 1 / 32
 FOLD_MARGIN = 1.15  # a fold is started only if this much more than its expected time is left
 MOST_CACHING_SHARE = 0.2  # of the time: a shorter run would not use most of the columns
 BOOSTING_SHARE = 0.2  # of a member's time, kept for finding its mistakes
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """`scored` is the module as it was when the first fold's `held_out_rows` got their `probabilities`."""
-
-    card: Card
-    module: nn.Module
-    scored: nn.Module
-    trained_rows: Array
-    held_out_rows: Array
-    probabilities: Array
-    folds: int
 
 
 @dataclass(frozen=True)
@@ -87,8 +69,8 @@ class _Fit:
         self.recipe = recipe = plan.recipe if plan.origin else resolve(plan.recipe, training)
         self.card = self._card(training)
         usable, self.flips = usable_rows(tracks, recipe), recipe.flips + recipe.labelled_flips
-        self.held_out_rows = np.flatnonzero(split.validation & ~tracks.is_background)
-        self.refits = recipe.refit and len(self.held_out_rows) > 0
+        held_out_rows = np.flatnonzero(split.validation & ~tracks.is_background)
+        self.refits = recipe.refit and len(held_out_rows) > 0
         self.rows = np.flatnonzero(usable if self.refits else usable & split.training)
         self.pool = Framed(tracks[self.rows], framing)
         self.first_classifier = self._classifier(0)  # a network that does not fit is refused before any long work
@@ -103,7 +85,7 @@ class _Fit:
             recipe=recipe,
             source=source,
             labels=self.labels[self.rows],
-            held_out=self._held_out(self.held_out_rows),
+            held_out=self._held_out(held_out_rows),
             noise_windows=round(NOISE_WINDOW_SHARE * recipe.batch_size) if teaches_noise else 0,
             is_adapting=plan.origin is not None,
             accelerator=accelerator,
@@ -111,9 +93,9 @@ class _Fit:
         )
 
     def _held_out(self, rows: Array) -> HeldOut | None:
-        return (
-            HeldOut(Framed(self.plan.tracks[rows], self.plan.framing), rows, self.labels[rows]) if len(rows) else None
-        )
+        if not len(rows):
+            return None
+        return HeldOut(Framed(self.plan.tracks[rows], self.plan.framing), rows, self.labels[rows])
 
     def _card(self, training: Framed) -> Card:
         tracks, origin = self.plan.tracks, self.plan.origin
@@ -143,9 +125,8 @@ class _Fit:
         catalogue = Catalogue(Framed(self.pool.tracks[rows], self.plan.framing), recipe.shifts, self.flips)
         weights = None
         if recipe.sampling == "balanced" or emphasis is not None:
-            weights = row_weights(catalogue, recipe.sampling == "balanced") * (
-                1 if emphasis is None else emphasis[rows]
-            )
+            weights = row_weights(catalogue, recipe.sampling == "balanced")
+            weights *= 1 if emphasis is None else emphasis[rows]
         return Draws(Sampler(catalogue, [self.plan.seed, member], weights), rows)
 
     def _budget(self, member: int, epoch_windows: int) -> Budget:
@@ -178,7 +159,8 @@ class _Fit:
                 deadline = budget.started + (budget.deadline - budget.started) / (1 - BOOSTING_SHARE)
                 emphasis = boosted(run, in_training, emphasis, deadline)
         cross_validates = recipe.cross_validate and self.refits and recipe.members == 1
-        return self._assemble(runs, self._cross_validate(runs[0]) if cross_validates else [])
+        folds = self._cross_validate(runs[0]) if cross_validates else []
+        return assemble(runs, folds, self.plan.tracks.table, self.card)
 
     def _cross_validate(self, first: Run) -> list[WindowScores]:
         """While time lasts, train a fresh network for each further fold, as long as the first one was, and score it."""
@@ -199,44 +181,3 @@ class _Fit:
 
     def _has_time(self, seconds: float) -> bool:
         return bool(agree(self.job.accelerator, time.monotonic() + seconds < self.plan.budget.deadline))
-
-    def _calibrated(self, run: Run, folds: list[WindowScores]) -> tuple[Single, dict[int, Array]]:
-        """Sets the run's temperature. Returns its blueprint, and the probabilities of each row that was scored."""
-        if not run.scores:
-            return Single(recipe=self.recipe), {}
-        scores = WindowScores.joined([run.scores, *folds])
-        rows = np.unique(scores.row)
-        if self.recipe.calibrate:
-            weights = balanced_weights(self.plan.tracks.table.iloc[rows])
-            run.classifier.temperature = fit_temperature(scores.probabilities, scores.row, self.labels[rows], weights)
-        temperature = run.classifier.temperature
-        probabilities = row_means(tempered(scores.probabilities, temperature), scores.row)
-        return Single(recipe=self.recipe, temperature=temperature), dict(zip(rows, probabilities, strict=True))
-
-    def _assemble(self, runs: list[Run], folds: list[WindowScores]) -> Fitted:
-        singles, scores = zip(*(self._calibrated(run, folds) for run in runs), strict=True)
-        rows = np.array(sorted(set.intersection(*map(set, scores))), np.int64)
-        if len(rows) < len(self.held_out_rows):
-            log.warning("There was time to score only %d of %d held-out rows.", len(rows), len(self.held_out_rows))
-        stacked = np.array([[own[row] for row in rows] for own in scores]).reshape(
-            len(runs), -1, len(self.card.classes)
-        )
-        blend = Blend(method="mean", members=list(singles), weights=[1 / len(runs)] * len(runs))
-
-        def joined(part: Callable[[Run], nn.Module]) -> nn.Module:
-            return Committee(blend, [part(run) for run in runs]) if len(runs) > 1 else part(runs[0])
-
-        module, steps = joined(lambda run: run.classifier), sum(run.state.step for run in runs)
-        facts = {
-            "steps": steps,
-            "windows_seen": steps * self.recipe.batch_size * self.job.accelerator.num_processes,
-            "windows_in_a_pass": len(self.pool.covering()),
-            "step_s": round(sum(run.state.step_s for run in runs), 2),
-            "network_s": round(sum(run.state.network_s for run in runs), 2),
-            "refitted": self.refits,
-            "curves": [run.state.curve for run in runs],
-        }
-        update = {"blueprint": blend if len(runs) > 1 else singles[0], "parameters": parameter_count(module)}
-        card = self.card.model_copy(update=update | {"training": facts})
-        probabilities = combine("mean", stacked, np.array(blend.weights), 0)
-        return Fitted(card, module, joined(Run.scored_classifier), self.rows, rows, probabilities, 1 + len(folds))

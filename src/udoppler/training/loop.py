@@ -8,23 +8,19 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from torch import Tensor
 
-from udoppler.core.arrays import Array
 from udoppler.core.console import progress
 from udoppler.core.errors import InputError
-from udoppler.core.recipe import Recipe
-from udoppler.data.sampling import Sampler
-from udoppler.data.windows import Windows
 from udoppler.nn.classifier import Classifier
 from udoppler.training.averaging import WeightAverage, batch_norms
 from udoppler.training.budget import Budget, agree, rate_factor
 from udoppler.training.checkpoint import Checkpoints, flat_copies, optimizer_tensors, restore_optimizers, section
-from udoppler.training.images import ImageSource
+from udoppler.training.hardware import to_device
+from udoppler.training.job import Draws, Job
 from udoppler.training.predictor import TorchPredictor
 from udoppler.training.step import Stepper
-from udoppler.training.validation import HeldOut, WindowScores, score_held_out
+from udoppler.training.validation import WindowScores, score_held_out
 
 BEFORE_REFIT_SHARE = 0.5
 SETTLING_BATCHES = 12
@@ -34,32 +30,6 @@ MOST_CURVE_SHARE = 0.08  # of the time, for scoring the points of the held-out c
 CHECK_LOSS_EVERY = 10  # steps: reading the loss makes a GPU wait
 DIVERGED_LOSS = 1e6
 INFERENCE_COST = 0.5  # of a training step, window for window
-
-
-@dataclass(frozen=True)
-class Draws:
-    """A sampler over some rows of the image source's track set. `rows` says which."""
-
-    sampler: Sampler
-    rows: Array
-
-    def batch(self, step: int, size: int) -> Windows:
-        windows = self.sampler.batch(step, size)
-        return Windows(self.rows[windows.row], windows.shift, windows.flips)
-
-
-@dataclass(frozen=True)
-class Job:
-    """What stays the same for every member of a run."""
-
-    recipe: Recipe
-    source: ImageSource
-    labels: Array  # the class number of each of the source's rows, or -1 for background
-    held_out: HeldOut | None
-    noise_windows: int
-    is_adapting: bool
-    accelerator: Accelerator
-    checkpoints: Checkpoints | None
 
 
 @dataclass
@@ -160,7 +130,7 @@ class Run:
         labels[size - job.noise_windows :] = -1
         images = job.source.images(windows, torch.default_generator, job.noise_windows)
         started = time.monotonic()
-        loss = self.stepper(images, torch.from_numpy(labels).to(accelerator.device, non_blocking=True), rate)
+        loss = self.stepper(images, to_device(labels, accelerator.device), rate)
         self.state.network_s += time.monotonic() - started
         return loss
 

@@ -20,7 +20,7 @@ from udoppler.formats.read import read
 from udoppler.runtime.batch import decide, score_rows
 from udoppler.scoring.calibration import row_means
 from udoppler.scoring.summary import Predictions
-from udoppler.workflows.inspect import find_confounds
+from udoppler.workflows.findings import find_confounds
 from udoppler.workflows.model import Data, Model, load
 
 if TYPE_CHECKING:

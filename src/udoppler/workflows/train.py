@@ -25,8 +25,8 @@ from udoppler.data.splits import Split, choose_split
 from udoppler.formats.read import read
 from udoppler.scoring.summary import Predictions
 from udoppler.workflows.evaluate import held_out_table, report_on_held_out
+from udoppler.workflows.findings import find_confounds
 from udoppler.workflows.folder import check_writable
-from udoppler.workflows.inspect import find_confounds
 from udoppler.workflows.model import Data, Model, load
 
 if TYPE_CHECKING:
@@ -151,7 +151,7 @@ def train(
     in_first_fold = chosen.validation[fitted.held_out_rows]
     validation = held_out and _validation(held_out, chosen, fitted.folds, in_first_fold)
     card = fitted.card.model_copy(update={"validation": validation, "training": facts})
-    trained_on = np.union1d(seen_before, tracks.layout["content"].to_numpy()[fitted.trained_rows])
+    trained_on = np.union1d(seen_before, fitted.trained_on)
     scored = TorchPredictor(fitted.scored, processes.device)
     report = partial(report_on_held_out, held_out, rows, scored, in_first_fold)
     model = Model(card, TorchPredictor(fitted.module, processes.device), trained_on, held_out, report)

@@ -1,0 +1,119 @@
+"""What can be wrong with a data set, and what to do about it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from udoppler.core.arrays import Array
+from udoppler.core.errors import listing
+from udoppler.core.tracks import TrackSet
+from udoppler.dsp.quality import Quality, measure_quality
+from udoppler.scoring.metadata import metadata_scores
+
+CHECKED_ROWS, CHECKED_SAMPLES, CHECKED_SAMPLES_A_ROW = 2000, 1 << 25, 1 << 20
+CLIPPED_SHARE = 0.002
+IDENTIFIERS = ("path", "label", "track", "segment_id", "start", "end")
+RECEIVER_FAULTS = {
+    "has_dead_channel": (
+        "dead_channel",
+        "a dead I or Q channel",
+        "Direction is lost in them: check the cable or mixer.",
+    ),
+    "has_dropouts": ("dropouts", "runs of constant samples", "Whole dead bursts are bridged; check the recorder."),
+    "has_glitches": ("glitches", "glitched samples", "Isolated ones are replaced in each burst; check the recorder."),
+    "has_offset": ("dc_offset", "a DC offset", "The default recipe removes it; AC coupling would free the range."),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    text: str
+    cure: str
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.cure}"
+
+
+def find_confounds(tracks: TrackSet) -> list[Finding]:
+    """Ways to get the label right without looking at the target, worst first."""
+    table = tracks.table[~tracks.is_background & (tracks.table["label"] != "")]
+    # Auxiliary sets can hide a link that the main set has, and some recipes train on that alone.
+    main = table[~tracks.layout["auxiliary"][table.index]]
+    columns = [name for name in table if name not in IDENTIFIERS and not (name == "snr" and "snr_type" in table)]
+    scores = {column: (score, "") for column, score in metadata_scores(table, columns).items()}
+    for column, score in (metadata_scores(main, columns) if len(main) < len(table) else {}).items():
+        if score["predicts_label"]:
+            scores[column] = score, " in the main set"
+    findings = [
+        Finding(
+            "metadata_predicts_label",
+            f"`{column}` alone predicts the label{where}, with AUC {score['auc']:.3f}.",
+            f"A network can learn that in place of the target. Record every class under each value of `{column}`, "
+            "and trust only scores measured within one value.",
+        )
+        for column, (score, where) in sorted(scores.items(), key=lambda item: (item[0] != "site", -item[1][0]["auc"]))
+        if score["predicts_label"]
+    ]
+    sites = table[table["site"] != ""] if "site" in table else table[:0].assign(site="")
+    if sites["site"].nunique() < 2:
+        cure = "Record at two sites or more, each with every class, and name them in a `site` column."
+        single = Finding("one_site", "Fewer than two sites are named, so a new site's score cannot be measured.", cure)
+        return [*findings, single] if table["label"].nunique() > 1 else findings
+    for label, names in sites.groupby("label")["site"].unique().items():
+        if len(names) == 1:
+            text = f"Class '{label}' was seen at one site only ({names[0]})."
+            findings.append(Finding("class_at_one_site", text, "Record it at another, or the site stands in for it."))
+    if lonely := [site for site, count in sites.groupby("site")["label"].nunique().items() if count == 1]:
+        text = f"These sites hold one class only: {listing(lonely)}."
+        findings.append(Finding("one_class_site", text, "They cannot validate anything; record other classes there."))
+    return findings
+
+
+def _examples(tracks: TrackSet, rows: Array | list[int]) -> str:
+    return listing(map(tracks.name, rows[:3])) + (", ..." if len(rows) > 3 else "")
+
+
+def find_duplicates(tracks: TrackSet) -> list[Finding]:
+    layout = tracks.layout.assign(name=tracks.table[tracks.key_column], label=tracks.table["label"])
+    is_copy = layout.groupby("content")["name"].transform("nunique") > 1
+    repeated = layout[is_copy | layout.duplicated(["offset", "length"], keep=False)].sort_values(
+        "content", kind="stable"
+    )
+    if repeated.empty:
+        return []
+    text = f"{len(repeated):,} rows are duplicates of each other ({_examples(tracks, list(repeated.index))})."
+    if (repeated.groupby(["content", "length"])["label"].nunique() > 1).any():
+        text += " Some copies have different labels."
+    return [Finding("duplicates", text, "Keep one of each. A split never separates them, but they count twice.")]
+
+
+def find_overlap(tracks: TrackSet, other: TrackSet) -> list[Finding]:
+    findings = []
+    if len(rows := np.flatnonzero(other.layout["content"].isin(tracks.layout["content"]))):
+        text = f"{len(rows):,} rows of {other.source} are duplicates of recordings here ({_examples(other, rows)})."
+        findings.append(Finding("shared_recordings", text, "Remove them from one of the two sets."))
+    for column in ("subject", "site"):
+        if shared := sorted(set(tracks.table.get(column, [])) & set(other.table.get(column, [])) - {""}):
+            cure = f"A score on the second set is then not a score on a new {column}. Leave them out of one."
+            findings.append(Finding(f"shared_{column}", f"Both sets name the {column} {listing(shared)}.", cure))
+    return findings
+
+
+def find_receiver_faults(tracks: TrackSet) -> list[Finding]:
+    if tracks.radar.kind != "iq":
+        return []
+    findings = []
+    if len(clipped := np.flatnonzero(tracks.layout["clipped_share"] > CLIPPED_SHARE)):
+        text = f"{len(clipped):,} rows are clipped ({_examples(tracks, clipped)})."
+        findings.append(Finding("clipping", text, "Clipping adds false Doppler lines: lower the receiver's gain."))
+    rows = np.random.default_rng(0).permutation(len(tracks))[:CHECKED_ROWS]
+    sizes = np.minimum(tracks.layout["length"].to_numpy()[rows], CHECKED_SAMPLES_A_ROW)
+    rows = np.sort(rows[np.cumsum(sizes) <= CHECKED_SAMPLES])
+    qualities: list[Quality] = [measure_quality(tracks.samples(row)[:CHECKED_SAMPLES_A_ROW]) for row in rows]
+    for flag, (kind, what, cure) in RECEIVER_FAULTS.items():
+        found = rows[[getattr(quality, flag) for quality in qualities]]
+        if len(found) and not (kind == "dead_channel" and tracks.radar.directionless):
+            text = f"{len(found):,} of the {len(rows):,} rows checked have {what} ({_examples(tracks, found)})."
+            findings.append(Finding(kind, text, cure))
+    return findings
