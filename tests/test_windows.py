@@ -10,8 +10,6 @@ from torch.utils.data import DataLoader
 
 import udoppler
 from udoppler.core.radar import Framing
-from udoppler.core.recipe import Recipe
-from udoppler.data.framing import choose_framing
 from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.windows import Catalogue, Framed
 
@@ -28,17 +26,6 @@ def test_windows_cover_a_recording_and_stay_inside_it(tmp_path, bursts, shifts):
     framed = Framed(udoppler.read(write_wav(tmp_path / "a.wav", tone(128 * bursts + 5, 0.1))), FRAMING)
     assert framed.covering().shift.tolist() == shifts
     assert set(framed.burst_numbers(framed.covering()).ravel()) == set(range(bursts))
-
-
-@pytest.mark.parametrize(("shifts", "burst_and_window"), [([1], (1024, 16)), ([1, 20], (128, 64)), ([], (128, 64))])
-def test_bursts_are_lengthened_only_for_targets_that_barely_move(tmp_path, shifts, burst_and_window):
-    count = 128 * 130
-    comes_and_goes = np.arange(count) // 1280 % 2
-    for take in range(4):
-        echoes = sum(comes_and_goes * tone(count, shift / 128, noise_level=0) for shift in shifts)
-        write_wav(tmp_path / f"{take}.wav", echoes + tone(count, 0.3, take))
-    framing = choose_framing(udoppler.read(tmp_path), Recipe())
-    assert (framing.burst_samples, framing.window_bursts) == burst_and_window
 
 
 @pytest.mark.parametrize("samples", [0, 100, 128 * 15])

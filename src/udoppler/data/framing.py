@@ -6,10 +6,8 @@ from udoppler.core.errors import InputError
 from udoppler.core.radar import Framing
 from udoppler.core.recipe import Recipe
 from udoppler.core.tracks import TrackSet
-from udoppler.dsp.stillness import barely_moves
 
 LONGEST_EVENT_S, LONGEST_EVENT_BURSTS = 12.0, 512
-STILL_BURST_FACTOR, STILL_WINDOW_BURSTS = 8, 16  # long enough to resolve breathing and swaying
 
 
 def choose_framing(tracks: TrackSet, recipe: Recipe) -> Framing:
@@ -21,9 +19,6 @@ def choose_framing(tracks: TrackSet, recipe: Recipe) -> Framing:
     if not 1 <= burst <= 4096:
         raise InputError(f"{tracks.source} has bursts of {burst} pulses, past the limit of 4096. Check its axes.")
     usual = int(np.quantile(tracks.layout["length"], 0.1, method="lower")) // burst
-    is_open = radar.kind == "iq" and not (radar.burst_pulses or recipe.burst_pulses or recipe.window_bursts)
-    if is_open and usual >= STILL_BURST_FACTOR * STILL_WINDOW_BURSTS and barely_moves(tracks, burst):
-        return Framing(burst_samples=STILL_BURST_FACTOR * burst, window_bursts=STILL_WINDOW_BURSTS)
     duration_s = usual * burst / radar.samples_per_s if radar.samples_per_s else 0
     if not tracks.symmetric and usual <= LONGEST_EVENT_BURSTS and duration_s <= LONGEST_EVENT_S:
         window = usual  # a short recording of one event, such as a fall, is seen whole

@@ -46,7 +46,7 @@ class Contrast(Feature):
     ) -> None:
         super().__init__()
         spectrum = self.columns = BurstSpectrum(radar, framing)
-        self.count, self.is_iq, self.natural_burst = spectrum.bins, spectrum.is_iq, radar.natural_burst
+        self.count, self.is_iq = spectrum.bins, spectrum.is_iq
         self.follow_body, self.approach, self.bins, self.level = follow_body, approach, bins, level
         self.fold, self.remove_clutter, self.position = fold, remove_clutter, position
         self.ignores_direction = bool(follow_body and approach)
@@ -66,8 +66,6 @@ class Contrast(Feature):
         peak = int(signal.argmax())
         reach = peak + int((signal[peak:] > CROP_LEVEL * signal[peak]).cumprod(0).sum())
         bins = min(max(8 * math.ceil(reach * (LIMB_MARGIN if follow else 1) / 4), FEWEST_BINS), self.count)
-        if self.is_iq and not follow:  # a burst longer than usual is there to look closely at slow motion
-            bins = min(bins, self.natural_burst)
         # Where nothing travels, loudness is evidence. Ready-made spectrograms are often scaled file by file.
         level = float(noise_floor(profile).median()) if self.is_iq and not follow else None
         chosen = {"follow_body": follow, "approach": symmetric and follow, "bins": bins, "level": level}
