@@ -1,6 +1,7 @@
 """What each part of the default recipe is worth: train without it, over several seeds, and score on validation.
 
     python benchmarks/ablation.py DATA --steps 400
+    python benchmarks/ablation.py DATA "no labelled flips: labelled_flips=none"
     python benchmarks/ablation.py DATA --validation OTHER_SITES "wider: network.width=24"
 
 Scores come from the split that `auto` holds out, or from a validation set of your own. Never give it a test set.

@@ -156,6 +156,14 @@ def test_adapting_learns_new_classes_or_keeps_the_old(model, unseen, tmp_path):
     assert len(adapted.trained_on) == len(model.trained_on) + 10
 
 
+def test_a_few_mislabelled_recordings_do_not_spoil_an_adapted_model(model, unseen):
+    tracks = udoppler.read(unseen)
+    few = tracks[np.r_[0:3, 16:19]]
+    few.table["label"] = few.table["label"].to_numpy()[[0, 1, 5, 3, 4, 2]]
+    adapted = udoppler.train(few, start_from=model, steps=60, settings=QUICK)
+    assert udoppler.evaluate(adapted, tracks)["auc"] > udoppler.evaluate(model, tracks)["auc"] - 0.03
+
+
 def test_a_diverging_loss_stops_with_advice_and_saves_nothing(tones, tmp_path):
     with pytest.raises(udoppler.InputError, match=r"diverged.*learning_rate"):
         udoppler.train(tones, "base-cnn", steps=30, settings={"learning_rate": 1e12}, out=tmp_path / "model")

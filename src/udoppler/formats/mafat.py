@@ -71,7 +71,8 @@ def _read_pickle(path: Path, settings: Settings) -> Recording:
         hashes = []
         with progress(f"Reading {path.stem}") as report:
             for part in slices(len(ids), 32):
-                block = iq[order[part]].transpose(0, 2, 1).astype(np.complex64, order="C")
+                block = np.empty((part.stop - part.start, BURSTS, PULSES), np.complex64)
+                np.stack([iq[row].T for row in order[part]], out=block)  # one pass, where indexing first takes two
                 if not np.isfinite(block.view(np.float32)).all():
                     bad = ids[order[part]][~np.isfinite(block).all((1, 2))]
                     raise InputError(f"segment {bad[0]} holds NaN or infinite samples. Download the set again.")

@@ -14,8 +14,8 @@ from udoppler.core.text import fold
 from udoppler.core.tracks import TrackSet
 from udoppler.nn.classifier import Classifier
 
-RATE_FACTOR = 0.05
-NEW_CLASS_RATE_FACTOR = 0.4
+RATE_FACTOR = 0.5
+EVEN_TRUST_TRACKS = 56  # so many new recordings count as much as the starting model
 GENTLER = {"epochs": 150, "fewest_steps": 1, "schedule": "average", "refit": True, "cross_validate": False}
 FIXED = ("feature", "network", "burst_pulses", "window_bursts", "learn_presence", "labelled_flips")
 
@@ -27,6 +27,12 @@ class Origin:
 
     def keeps_classes(self, classes: list[str]) -> bool:
         return set(map(fold, classes)) <= set(map(fold, self.card.classes))
+
+    def pull_back(self, tracks: TrackSet) -> float:
+        """How far trained weights return to the starting ones, so that a few odd recordings cannot spoil a model."""
+        if not self.keeps_classes(tracks.classes):
+            return 0.0
+        return EVEN_TRUST_TRACKS / (EVEN_TRUST_TRACKS + int(tracks.table["track"].nunique()))
 
     @property
     def first_learning_rate(self) -> float:
@@ -40,8 +46,7 @@ class Origin:
         own, classes = self.card.blueprint.recipe, tracks.classes
         if not (self.keeps_classes(classes) or tracks.symmetric):  # direction may be what tells the new classes apart
             own = own.with_settings({"flips": ()} | ({"feature.approach": False} if "approach" in own.feature else {}))
-        rate = self.first_learning_rate * (RATE_FACTOR if self.keeps_classes(classes) else NEW_CLASS_RATE_FACTOR)
-        recipe = own.with_settings({**GENTLER, "learning_rate": rate, **settings})
+        recipe = own.with_settings({**GENTLER, "learning_rate": RATE_FACTOR * self.first_learning_rate, **settings})
         if changed := [key for key in FIXED if getattr(recipe, key) != getattr(own, key)]:
             raise InputError(f"An adapted model keeps its {listing(changed)}. To change that, train a new one.")
         return recipe

@@ -88,6 +88,7 @@ class _Fit:
             held_out=self._held_out(held_out_rows),
             noise_windows=round(NOISE_WINDOW_SHARE * recipe.batch_size) if teaches_noise else 0,
             is_adapting=plan.origin is not None,
+            pull_back=plan.origin.pull_back(tracks) if plan.origin else 0.0,
             accelerator=accelerator,
             checkpoints=plan.checkpoints,
         )

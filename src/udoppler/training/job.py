@@ -35,5 +35,6 @@ class Job:
     held_out: HeldOut | None
     noise_windows: int
     is_adapting: bool
+    pull_back: float  # the share of its change that each weight gives up after a stage
     accelerator: Accelerator
     checkpoints: Checkpoints | None

@@ -50,6 +50,7 @@ class Run:
         known = torch.from_numpy(np.isin(np.arange(classifier.class_count), job.labels)).repeat(classifier.blocks)
         self.stepper = Stepper(classifier, job.recipe, job.accelerator, known)
         self.state = State()
+        self.starting_weights = {p: p.detach().clone() for p in classifier.parameters() if job.pull_back}
         self.average = WeightAverage(classifier.network) if job.recipe.schedule == "average" else None
         self.scores: WindowScores | None = None
         self.scored_weights: dict[str, Tensor] = {}  # the network as it was scored, before any refit
@@ -108,6 +109,8 @@ class Run:
             self.report(state.progress)
         if self.average and state.stage_steps:
             self.average.apply(self._settling_batches(draws))
+        for parameter, starting in self.starting_weights.items():
+            parameter.detach().lerp_(starting, job.pull_back)
         state.stage, state.stage_steps = state.stage + 1, 0
 
     def _settling_batches(self, draws: Draws) -> Iterator[Tensor]:
