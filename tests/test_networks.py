@@ -64,12 +64,13 @@ def test_causal_convolution_equals_padding_both_sides_and_cutting(dilation):
     torch.testing.assert_close(layer(maps), expected)
 
 
-@pytest.mark.parametrize("shape", [SEGMENT, (1, 8, 20, 12)])
-def test_base_cnn_trains_the_function_that_it_predicts_with(shape):
-    network, images = NETWORKS["base-cnn"](shape, 3), torch.randn(2, *shape)
-    for convolution in network.convolutions[::3]:
-        nn.init.normal_(convolution.bias)
-    torch.testing.assert_close(network.train()(images), network.eval()(images))
+def test_base_cnn_equals_bias_and_relu_before_the_pool():
+    layers, images = NETWORKS["base-cnn"](SEGMENT, 1).convolutions, torch.randn(2, *SEGMENT)
+    maps = images
+    for convolution, activation in zip(layers[::3], layers[2::3], strict=True):
+        bias = nn.init.normal_(activation.bias)
+        maps = functional.max_pool2d(functional.conv2d(maps, convolution.weight, bias).relu(), 2)
+    torch.testing.assert_close(layers(images), maps)
 
 
 def test_alexnet_shortcuts_equal_the_plain_layers():

@@ -7,7 +7,7 @@ from helpers import mafat_rows, pairs, tone, write_mafat, write_toml, write_wav
 from playwright.sync_api import sync_playwright
 
 import udoppler
-from udoppler.report.gallery import occlusion_map
+from udoppler.report.occlusion import occlusion_map
 from udoppler.report.style import png_bytes
 from udoppler.workflows.predictions import write_predictions
 

@@ -1,7 +1,5 @@
 """The command, and the arguments that its subcommands share."""
 
-import json
-import os
 import time
 import tomllib
 from pathlib import Path
@@ -39,11 +37,6 @@ def _root(
     ] = False,
 ) -> None:
     """Micro-Doppler radar classifiers that hold up at a new site, and say how well."""
-
-
-def show(as_json: bool, result: dict[str, Any], words: str) -> None:
-    if os.environ.get("RANK", "0") == "0":
-        print(json.dumps(result, allow_nan=False) if as_json else words)
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 import udoppler
-from udoppler.cli.app import DataArgument, JsonOption, SeedOption, SplitOption, app, show
+from udoppler.cli.app import DataArgument, JsonOption, SeedOption, SplitOption, app
+from udoppler.cli.words import show
 
 
 @app.command()
@@ -59,7 +60,7 @@ def cache(
     as_json: JsonOption = False,
 ) -> None:
     """Show the cache's place and size, or clear it."""
-    from udoppler.core.files import cache_folder, cache_size_bytes, clear_cache
+    from udoppler.core.cache_folder import cache_folder, cache_size_bytes, clear_cache
 
     if clear:
         clear_cache()

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import udoppler
-from udoppler.cli.app import DataArgument, JsonOption, ModelArgument, app, show
+from udoppler.cli.app import DataArgument, JsonOption, ModelArgument, app
+from udoppler.cli.words import show
 
 if TYPE_CHECKING:
     from udoppler.runtime.events import Event

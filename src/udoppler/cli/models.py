@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -17,53 +17,10 @@ from udoppler.cli.app import (
     SplitOption,
     app,
     parse_settings,
-    show,
 )
-
-if TYPE_CHECKING:
-    from udoppler.workflows.model import Model
+from udoppler.cli.words import scores_in_words, show, show_model
 
 ModelOut = Annotated[Path, typer.Option(help="The model folder to write.")]
-
-
-def _show_model(as_json: bool, model: "Model", out: Path) -> None:
-    card = model.card
-    facts = {key: card.training[key] for key in ("steps", "windows_seen", "seconds") if key in card.training}
-    validation = card.validation or {"auc": None, "balanced_accuracy": None, "held_out_by": "none"}
-    result = {"model": str(out), "classes": card.classes, "parameters": card.parameters, "validation": validation}
-    words = f"{model!r}\nSaved {out}, with its report in {out / 'report.html'}"
-    show(as_json, result | card.framing.model_dump() | facts, words)
-
-
-def _scores_in_words(scores: dict[str, Any]) -> str:
-    from udoppler.scoring.summary import figure
-
-    def brief(part: dict[str, Any]) -> str:
-        return (
-            f"AUC {figure(part['auc'])}, balanced accuracy {figure(part['balanced_accuracy'])}, {part['rows']:,} rows"
-        )
-
-    lines = {"held out": "no rows, so there is no score: give labelled recordings that the model has not seen"}
-    if scores["rows"]:
-        lines["held out"] = f"{scores['rows']:,} rows; 95% intervals from resampling {scores['resampled']}"
-        for key in ("auc", "average_precision", "balanced_accuracy", "calibration_error"):
-            lines[key.replace("_", " ").replace("auc", "AUC")] = figure(scores[key], scores["intervals"].get(key))
-        for name, own in scores["classes"].items():
-            lines[f"class {name}"] = f"precision {figure(own['precision'])}, recall {figure(own['recall'])}"
-        for column, groups in scores["breakdown"].items():
-            lines |= {f"{column} {value}": brief(part) for value, part in groups.items()}
-            if alone := scores["metadata_alone"].get(column):
-                lines[f"{column} alone"] = f"AUC {figure(alone['auc'])}, with no radar data"
-    if (rejected := scores["presence"]["backgrounds_rejected"]) is not None:
-        lines["presence"] = (
-            f"targets found {figure(scores['presence']['targets_found'])}, empty rejected {rejected:.3f}"
-        )
-    if point := scores.get("operating_point"):
-        lines["alarm"] = f"detects {figure(point['detection_rate'])}, false alarms {figure(point['false_alarm_rate'])}"
-    if scores["trained_on"]["rows"]:
-        lines["trained on"] = brief(scores["trained_on"]) + " (not a held-out score)"
-    width = max(map(len, lines))
-    return "\n".join(f"{name:{width}}  {text}" for name, text in lines.items())
 
 
 @app.command()
@@ -79,7 +36,7 @@ def demo(
     show(
         as_json,
         scores,
-        f"On simulated radar, at sites unseen in training:\n{_scores_in_words(scores)}\nOpen {out / REPORT}",
+        f"On simulated radar, at sites unseen in training:\n{scores_in_words(scores)}\nOpen {out / REPORT}",
     )
 
 
@@ -99,7 +56,7 @@ def train(
     """Train, validate and save. After an interruption, the same command resumes."""
     options = {"minutes": minutes, "steps": steps, "seed": seed, "split": split, "start_from": start_from}
     model = udoppler.train(data, recipe, settings=parse_settings(settings), out=out, started=STARTED, **options)  # type: ignore[arg-type]
-    _show_model(as_json, model, out)
+    show_model(as_json, model, out)
 
 
 @app.command()
@@ -111,7 +68,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled data."""
     scores = udoppler.evaluate(model, data, report)
-    show(as_json, scores, _scores_in_words(scores) + (f"\nWrote {report}" if report else ""))
+    show(as_json, scores, scores_in_words(scores) + (f"\nWrote {report}" if report else ""))
 
 
 @app.command()
@@ -128,7 +85,7 @@ def ensemble(
     check_writable(out)
     model = udoppler.ensemble(models, method, fit_on)
     model.save(out)
-    _show_model(as_json, model, out)
+    show_model(as_json, model, out)
 
 
 @app.command()

@@ -26,16 +26,20 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
     return InputError(f"There is no {what} '{name}'.{hint}{rest}")
 
 
-def raise_faults(source: object, faults: Sequence[str], most: int = 50) -> None:
-    """Report every fault at once, so that one round of editing fixes the file."""
+def _all_at_once(source: object, faults: Sequence[str], most: int = 50) -> InputError:
     if len(faults) == 1:
-        raise InputError(f"{source}: {faults[0]}")
+        return InputError(f"{source}: {faults[0]}")
+    lines = [*faults[:most], *([f"and {len(faults) - most} more"] if len(faults) > most else [])]
+    return InputError(f"{source} has {len(faults)} faults:\n  " + "\n  ".join(lines))
+
+
+def raise_faults(source: object, faults: Sequence[str]) -> None:
+    """Report every fault at once, if there is any, so that one round of editing fixes the file."""
     if faults:
-        lines = [*faults[:most], *([f"and {len(faults) - most} more"] if len(faults) > most else [])]
-        raise InputError(f"{source} has {len(faults)} faults:\n  " + "\n  ".join(lines))
+        raise _all_at_once(source, faults)
 
 
-def raise_invalid(source: object, error: ValidationError, valid_keys: Iterable[str]) -> None:
+def invalid(source: object, error: ValidationError, valid_keys: Iterable[str]) -> InputError:
     """Reword a pydantic error for someone who is editing a settings file."""
     keys, faults = list(valid_keys), {}
     for fault in error.errors():
@@ -44,4 +48,4 @@ def raise_invalid(source: object, error: ValidationError, valid_keys: Iterable[s
             faults[key] = str(unknown("setting", key, keys))
         else:
             faults[key] = f"{key} = {fault['input']!r} is not valid. {fault['msg']}."
-    raise_faults(source, list(faults.values()))
+    return _all_at_once(source, list(faults.values()))

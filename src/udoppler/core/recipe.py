@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from udoppler.core.errors import InputError, raise_invalid, unknown
+from udoppler.core.errors import InputError, invalid, unknown
 from udoppler.core.files import PathLike
 from udoppler.core.radar import Positive, Record
 
@@ -78,8 +78,7 @@ class Recipe(Record):
         try:
             return Recipe.model_validate(values)
         except ValidationError as error:
-            raise_invalid(source, error, Recipe.model_fields)
-            raise
+            raise invalid(source, error, Recipe.model_fields) from error
 
 
 def built_in_recipes() -> dict[str, Path]:

@@ -21,19 +21,12 @@ def _ratio(have: float | None, want: float | None) -> float:
 
 def assumptions(have: Radar, want: Radar) -> str | None:
     """What cannot be checked, and so is taken to match."""
-    unchecked = [
-        name
-        for name, ours, theirs in (
-            ("pulse rate", have.pulse_rate_hz, want.pulse_rate_hz),
-            ("carrier", have.carrier_hz, want.carrier_hz),
-            ("column rate", have.samples_per_s, want.samples_per_s) if have.kind == "spectrogram" else ("", 0, 0),
-        )
-        if bool(ours) != bool(theirs)
-    ]
+    pairs = {"pulse rate": (have.pulse_rate_hz, want.pulse_rate_hz), "carrier": (have.carrier_hz, want.carrier_hz)}
+    if have.kind == "spectrogram":
+        pairs["column rate"] = have.samples_per_s, want.samples_per_s
+    unchecked = " and ".join(name for name, (ours, theirs) in pairs.items() if bool(ours) != bool(theirs))
     return (
-        f"The {' and '.join(unchecked)} of the data and the model cannot be compared, so a match is assumed."
-        if (unchecked)
-        else None
+        f"The {unchecked} of the data and the model cannot be compared, so a match is assumed." if unchecked else None
     )
 
 

@@ -17,9 +17,10 @@ from filelock import FileLock
 from pydantic import ConfigDict, Field
 
 from udoppler.core.arrays import Array
+from udoppler.core.cache_folder import STORES, cache_folder, writing_cache
 from udoppler.core.console import progress
 from udoppler.core.errors import InputError
-from udoppler.core.files import STORES, cache_folder, replacing, writing_cache
+from udoppler.core.files import replacing
 from udoppler.core.radar import Record
 from udoppler.core.version import VERSION
 from udoppler.formats.convert import Entry, convert, reading

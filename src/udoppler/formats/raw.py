@@ -29,9 +29,13 @@ def decode(data: bytes, sample_format: str) -> Array:
     return pairs_to_complex(values) if values.shape[1] == 2 else full_scale(values[:, 0]).astype(np.complex64)
 
 
+def raw_format(path: Path, settings: Settings) -> str:
+    return FORMAT_OF_SUFFIX.get(path.suffix.lower(), str(settings.format))
+
+
 def read_raw(path: Path, settings: Settings) -> Recording:
     settings.require(pulse_rate_hz="48000")
-    sample_format = FORMAT_OF_SUFFIX.get(path.suffix.lower(), str(settings.format))
+    sample_format = raw_format(path, settings)
     sample_bytes = SAMPLE_TYPES[sample_format].itemsize
     if path.stat().st_size % sample_bytes:
         raise InputError(f"it ends in mid-sample, so it is truncated or is not {sample_format}. Check its format.")

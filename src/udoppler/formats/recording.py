@@ -59,7 +59,9 @@ def iq_radar(
     for key, stated in (("pulse_rate_hz", rate_hz), ("carrier_hz", carrier_hz)):
         given = getattr(settings, key)
         if stated and given and not math.isclose(stated, given, rel_tol=0.01):
-            raise InputError(f"it states {key} = {stated:g}, but {FILE_NAME} says {given:g}. Remove that line.")
+            raise InputError(
+                f"it states {key} = {stated:g}, but {FILE_NAME} or an option says {given:g}. Remove that setting."
+            )
     return Radar(
         pulse_rate_hz=rate_hz or settings.pulse_rate_hz,
         carrier_hz=carrier_hz or settings.carrier_hz,

@@ -33,13 +33,15 @@ VAGUE_SUFFIXES = (".bin", ".dat", ".iq", ".raw")  # `format` in dataset.toml say
 SUFFIXES = (*BY_SUFFIX, *VAGUE_SUFFIXES)
 
 
-def open_recording(path: Path, settings: Settings) -> Recording:
+def find_adapter(path: Path, settings: Settings) -> Adapter | None:
     suffix = path.suffix.lower()
-    if suffix in BY_SUFFIX:
-        return BY_SUFFIX[suffix](path, settings)
-    if settings.format or suffix == ".dat":
-        return BY_FORMAT[settings.format or "glasgow"](path, settings)
-    if suffix in VAGUE_SUFFIXES:
+    return BY_SUFFIX.get(suffix) or BY_FORMAT.get(settings.format or ("glasgow" if suffix == ".dat" else ""))
+
+
+def open_recording(path: Path, settings: Settings) -> Recording:
+    if adapter := find_adapter(path, settings):
+        return adapter(path, settings)
+    if path.suffix.lower() in VAGUE_SUFFIXES:
         raise ambiguous("its name does not say what it holds", [f'format = "{name}"' for name in BY_FORMAT])
     raise InputError(f"it is not a kind of recording that udoppler reads. Those end in: {listing(SUFFIXES, 40)}.")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
-from udoppler.core.errors import InputError, raise_invalid
+from udoppler.core.errors import InputError, invalid
 from udoppler.core.radar import Positive, Record
 from udoppler.core.recipe import read_toml
 
@@ -76,5 +76,5 @@ def find_settings(*folders: Path) -> Settings:
             try:
                 return Settings.model_validate({key.lower(): value for key, value in read_toml(path).items()})
             except ValidationError as error:
-                raise_invalid(path, error, Settings.model_fields)
+                raise invalid(path, error, Settings.model_fields) from error
     return Settings()

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError, validate_call
 
-from udoppler.core.errors import raise_invalid, unknown
+from udoppler.core.errors import invalid, unknown
 
 Part = TypeVar("Part")
 
@@ -28,5 +28,5 @@ def build(what: str, registry: Mapping[str, Callable[..., Part]], spec: Mapping[
     try:
         options = validate_call(checked)(**options)
     except ValidationError as error:
-        raise_invalid(f"{what} {name}", error, [option.name for option in settable])
+        raise invalid(f"{what} {name}", error, [option.name for option in settable]) from error
     return registry[name](*context, **options)

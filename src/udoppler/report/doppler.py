@@ -10,7 +10,7 @@ from matplotlib.image import AxesImage
 
 from udoppler.core.arrays import Array
 from udoppler.core.radar import Framing, Radar
-from udoppler.nn.floors import clutter_floor
+from udoppler.nn.floors import clutter_floor, signed_bins
 from udoppler.nn.spectrum import NEPERS_PER_DB, BurstSpectrum, bridge_dead_bursts
 from udoppler.report.style import POWER_COLOURS, VERMILION
 
@@ -66,9 +66,10 @@ class DopplerAxes:
         extent = self.extent(bursts or len(columns_db))
         return axes.imshow(image, colours, aspect="auto", origin="lower", extent=extent, vmin=low, vmax=high)
 
-    def mark_tracker(self, axes: Axes, doppler_bins: Array) -> None:
-        known, bins = np.flatnonzero(doppler_bins >= 0), self.spectrum.bins
-        if len(known):
-            speeds = ((doppler_bins[known] + bins // 2) % bins - bins // 2) * self.doppler_unit[0]
-            size = 3.0 if len(doppler_bins) < 400 else 1.0
-            axes.plot((known + 0.5) * self.time_unit[0], speeds, ".", color=VERMILION, ms=size, label="Doppler burst")
+    def mark_tracker(self, axes: Axes, doppler_bins: Array, heights: Array | None = None) -> None:
+        """`heights` places each Doppler bin, on axes that do not show speed."""
+        if heights is None:
+            heights = signed_bins(self.spectrum.bins).numpy() * self.doppler_unit[0]
+        if len(known := np.flatnonzero(doppler_bins >= 0)):
+            points = (known + 0.5) * self.time_unit[0], heights[doppler_bins[known] % len(heights)]
+            axes.plot(*points, ".", color=VERMILION, ms=3 if len(doppler_bins) < 400 else 1, label="Doppler burst")

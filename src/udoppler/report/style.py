@@ -13,16 +13,9 @@ from udoppler.core.errors import InputError
 from udoppler.core.files import check_file_is_ours, replacing
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE, GREY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#56B4E9",
-    "#CC79A7",
-    "#777777",
-)
+BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7"
 COLOURS = (BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE, "#000000")
+GREY = "#777777"
 LINE_STYLES = ("-", "--", ":", "-.")
 POWER_COLOURS = "viridis"
 LONGEST_LABEL = 28

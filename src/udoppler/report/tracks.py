@@ -50,9 +50,7 @@ def draw_track(framed: Framed, as_scalogram: bool, held_out: Array, verdicts: Ve
         floor = np.median(plane) - FLOOR_BELOW_MEDIAN_DB
         image = axes.imshow(plane.T, POWER_COLOURS, aspect="auto", extent=extent, vmin=max(floor, plane.min()))
         axes.set(xlabel=scale.time_unit[1], ylabel="Wavelet scale (small is fast)")
-        if len(known := np.flatnonzero(bins >= 0)):
-            nearest = feature.nearest_scale.numpy()[bins[known] % framed.framing.burst_samples] + 1
-            axes.plot((known + 0.5) * scale.time_unit[0], nearest, ".", color=VERMILION, ms=3, label="Doppler burst")
+        scale.mark_tracker(axes, bins, feature.nearest_scale.numpy() + 1)
     else:
         image = scale.draw(axes, _columns(framed, scale.columns_db), bursts)
         scale.mark_tracker(axes, bins)
@@ -95,13 +93,10 @@ def draw_augmentations(framed: Framed) -> Picture:
     samples, bins = map(torch.tensor, framed.gather(Windows(np.full(len(panels), row), shift, flips)))
     samples = flip_samples(samples, torch.tensor(flips))
     bins = flip_bins(bins, torch.tensor(flips), framed.framing.burst_samples)
-    scale, figure = (
-        DopplerAxes(framed.tracks.radar, framed.framing),
-        Picture((2.2 * len(panels), 4), layout="constrained"),
-    )
-    for axes, title, own, own_bins in zip(
-        figure.subplots(1, len(panels), sharey=True), panels, samples, bins, strict=True
-    ):
+    scale = DopplerAxes(framed.tracks.radar, framed.framing)
+    figure = Picture((2.2 * len(panels), 4), layout="constrained")
+    row_of_axes = figure.subplots(1, len(panels), sharey=True)
+    for axes, title, own, own_bins in zip(row_of_axes, panels, samples, bins, strict=True):
         scale.draw(axes, scale.columns_db(own.numpy()))
         scale.mark_tracker(axes, own_bins.numpy())
         axes.set_title(title, size=10)

@@ -32,6 +32,11 @@ def score_rows(predictor: Predictor, framed: Framed) -> tuple[Array, Array]:
     return row_means(probabilities, windows.row), np.maximum.reduceat(presence, starts)
 
 
+def decide_rows(card: Card, probabilities: Array, presence: Array) -> Array:
+    """For whole rows. Where a class is itself absence, the classes decide."""
+    return decide(card, probabilities, None if card.absence_is_a_class else presence)
+
+
 def decide(card: Card, probabilities: Array, presence: Array | None) -> Array:
     """Each row's label: the likeliest class, unless an operating point or a lack of presence says otherwise."""
     votes = probabilities.copy()

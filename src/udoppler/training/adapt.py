@@ -13,6 +13,7 @@ from udoppler.core.recipe import Recipe
 from udoppler.core.text import fold
 from udoppler.core.tracks import TrackSet
 from udoppler.nn.classifier import Classifier
+from udoppler.training.averaging import batch_norms
 
 RATE_FACTOR = 0.5
 EVEN_TRUST_TRACKS = 56  # so many new recordings count as much as the starting model
@@ -64,3 +65,20 @@ class Origin:
                 value.copy_(old[name])
             elif classifier.detector is None:
                 value[-1] = old[name][-1]
+
+
+class Tether:
+    """Keeps a network that is being adapted near the one that it started from."""
+
+    def __init__(self, network: nn.Module, pull_back: float) -> None:
+        self.network, self.pull_back = network, pull_back
+        self.starting_weights = {parameter: parameter.detach().clone() for parameter in network.parameters()}
+
+    def fix_statistics(self) -> None:
+        """A few recordings would give poor batch statistics."""
+        for norm in batch_norms(self.network):
+            norm.eval()
+
+    def pull(self) -> None:
+        for parameter, starting in self.starting_weights.items():
+            parameter.detach().lerp_(starting, self.pull_back)

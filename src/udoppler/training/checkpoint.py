@@ -14,8 +14,9 @@ import torch
 import xxhash
 from torch import Tensor
 
+from udoppler.core.cache_folder import CHECKPOINTS, cache_folder
 from udoppler.core.console import log
-from udoppler.core.files import CHECKPOINTS, cache_folder, replacing
+from udoppler.core.files import replacing
 
 MOST_TIME_SHARE = 1 / 40  # a large network is saved less often, so that saving never takes more than this
 

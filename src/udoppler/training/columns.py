@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from udoppler.core.files import cache_folder, writing_cache
+from udoppler.core.cache_folder import cache_folder, writing_cache
 from udoppler.data.windows import DOPPLER_FLIP, TIME_FLIP, Framed, Windows, ranges
 from udoppler.nn.flips import mirror, mirror_bins
 from udoppler.nn.spectrum import BurstSpectrum, dead_bursts

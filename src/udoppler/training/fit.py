@@ -87,8 +87,7 @@ class _Fit:
             labels=self.labels[self.rows],
             held_out=self._held_out(held_out_rows),
             noise_windows=round(NOISE_WINDOW_SHARE * recipe.batch_size) if teaches_noise else 0,
-            is_adapting=plan.origin is not None,
-            pull_back=plan.origin.pull_back(tracks) if plan.origin else 0.0,
+            pull_back=plan.origin.pull_back(tracks) if plan.origin else None,
             accelerator=accelerator,
             checkpoints=plan.checkpoints,
         )
@@ -161,7 +160,7 @@ class _Fit:
                 emphasis = boosted(run, in_training, emphasis, deadline)
         cross_validates = recipe.cross_validate and self.refits and recipe.members == 1
         folds = self._cross_validate(runs[0]) if cross_validates else []
-        return assemble(runs, folds, self.plan.tracks.table, self.card)
+        return assemble(runs, folds, self.plan.tracks.table, self.labels, self.card)
 
     def _cross_validate(self, first: Run) -> list[WindowScores]:
         """While time lasts, train a fresh network for each further fold, as long as the first one was, and score it."""

@@ -10,7 +10,6 @@ from torch import nn
 from udoppler.core.arrays import Array
 from udoppler.core.card import Blend, Card, Single
 from udoppler.core.console import log
-from udoppler.core.text import class_numbers
 from udoppler.data.groups import balanced_weights
 from udoppler.nn.classifier import Committee
 from udoppler.nn.layers import parameter_count
@@ -33,22 +32,22 @@ class Fitted:
     folds: int
 
 
-def _calibrated(run: Run, folds: list[WindowScores], table: pd.DataFrame, classes: list[str]) -> dict[int, Array]:
+def _calibrated(run: Run, folds: list[WindowScores], table: pd.DataFrame, labels: Array) -> dict[int, Array]:
     """Sets the run's temperature, and returns the probabilities of each row that was scored."""
     if not run.scores:
         return {}
     scores = WindowScores.joined([run.scores, *folds])
     rows = np.unique(scores.row)
     if run.job.recipe.calibrate:
-        truth, weights = class_numbers(table["label"].iloc[rows], classes), balanced_weights(table.iloc[rows])
-        run.classifier.temperature = fit_temperature(scores.probabilities, scores.row, truth, weights)
+        weights = balanced_weights(table.iloc[rows])
+        run.classifier.temperature = fit_temperature(scores.probabilities, scores.row, labels[rows], weights)
     probabilities = row_means(tempered(scores.probabilities, run.classifier.temperature), scores.row)
     return dict(zip(rows, probabilities, strict=True))
 
 
-def assemble(runs: list[Run], folds: list[WindowScores], table: pd.DataFrame, card: Card) -> Fitted:
-    """`folds` are the further folds' scores, and `table` has the rows that scores are numbered by."""
-    job, scores = runs[0].job, [_calibrated(run, folds, table, card.classes) for run in runs]
+def assemble(runs: list[Run], folds: list[WindowScores], table: pd.DataFrame, labels: Array, card: Card) -> Fitted:
+    """`folds` are the further folds' scores. `table` and the class numbers `labels` have the rows that they go by."""
+    job, scores = runs[0].job, [_calibrated(run, folds, table, labels) for run in runs]
     rows = np.array(sorted(set.intersection(*map(set, scores))), np.int64)
     if job.held_out and len(rows) < len(job.held_out.rows):
         log.warning("There was time to score only %d of %d held-out rows.", len(rows), len(job.held_out.rows))

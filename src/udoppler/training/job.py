@@ -34,7 +34,6 @@ class Job:
     labels: Array  # the class number of each of the source's rows, or -1 for background
     held_out: HeldOut | None
     noise_windows: int
-    is_adapting: bool
-    pull_back: float  # the share of its change that each weight gives up after a stage
+    pull_back: float | None  # when adapting: the share of its change that each weight gives up after a stage
     accelerator: Accelerator
     checkpoints: Checkpoints | None

@@ -13,7 +13,8 @@ from torch import Tensor
 from udoppler.core.console import progress
 from udoppler.core.errors import InputError
 from udoppler.nn.classifier import Classifier
-from udoppler.training.averaging import WeightAverage, batch_norms
+from udoppler.training.adapt import Tether
+from udoppler.training.averaging import WeightAverage
 from udoppler.training.budget import Budget, agree, rate_factor
 from udoppler.training.checkpoint import Checkpoints, flat_copies, optimizer_tensors, restore_optimizers, section
 from udoppler.training.hardware import to_device
@@ -50,7 +51,7 @@ class Run:
         known = torch.from_numpy(np.isin(np.arange(classifier.class_count), job.labels)).repeat(classifier.blocks)
         self.stepper = Stepper(classifier, job.recipe, job.accelerator, known)
         self.state = State()
-        self.starting_weights = {p: p.detach().clone() for p in classifier.parameters() if job.pull_back}
+        self.tether = None if job.pull_back is None else Tether(classifier.network, job.pull_back)
         self.average = WeightAverage(classifier.network) if job.recipe.schedule == "average" else None
         self.scores: WindowScores | None = None
         self.scored_weights: dict[str, Tensor] = {}  # the network as it was scored, before any refit
@@ -65,8 +66,9 @@ class Run:
             if self.state.stage == 0:
                 self._stage(budget, training, 0.0, boundary)
             if self.job.held_out and not self.scores:
-                predictor = TorchPredictor(self.classifier, self.job.accelerator.device)
-                self.scores = score_held_out(predictor, self.job.held_out, self.job.accelerator, budget.deadline)
+                self.scores = score_held_out(
+                    self._predictor(), self.job.held_out, self.job.accelerator, budget.deadline
+                )
                 self.scored_weights = flat_copies(self.classifier.state_dict()) if everything else {}
                 self.state.scored_step = self.state.step
             if everything and self.state.stage == 1:
@@ -83,9 +85,14 @@ class Run:
         twin.load_state_dict(self.scored_weights)
         return twin
 
+    def _predictor(self) -> TorchPredictor:
+        return TorchPredictor(self.classifier, self.job.accelerator.device)
+
     def _stage(self, budget: Budget, draws: Draws, start: float, end: float) -> None:
         job, state, losses = self.job, self.state, []
-        self._set_training_mode()
+        self.classifier.train()
+        if self.tether:
+            self.tether.fix_statistics()
         last = time.monotonic()
         while state.progress < end:
             within = (state.progress - start) / (end - start)
@@ -109,8 +116,8 @@ class Run:
             self.report(state.progress)
         if self.average and state.stage_steps:
             self.average.apply(self._settling_batches(draws))
-        for parameter, starting in self.starting_weights.items():
-            parameter.detach().lerp_(starting, job.pull_back)
+        if self.tether:
+            self.tether.pull()
         state.stage, state.stage_steps = state.stage + 1, 0
 
     def _settling_batches(self, draws: Draws) -> Iterator[Tensor]:
@@ -137,12 +144,6 @@ class Run:
         self.state.network_s += time.monotonic() - started
         return loss
 
-    def _set_training_mode(self) -> None:
-        self.classifier.train()
-        if self.job.is_adapting:  # a few recordings would give poor batch statistics
-            for norm in batch_norms(self.classifier):
-                norm.eval()
-
     def scoring_s(self, windows: int) -> float:
         return INFERENCE_COST * len(self.classifier.views) * windows * self.usual_step_s / self.job.recipe.batch_size
 
@@ -165,16 +166,11 @@ class Run:
     def _note_curve(self, loss: Tensor) -> None:
         """A point of the learning curves. A sample of held-out windows is scored only where that is cheap."""
         self._check(loss)
-        job, state, held_out, held_out_loss = self.job, self.state, self.job.held_out, None
-        is_cheap = (
-            self.scoring_s(CURVE_WINDOWS) * CURVE_POINTS
-            < MOST_CURVE_SHARE * self.usual_step_s * state.step / state.progress
-        )
+        state, held_out, held_out_loss = self.state, self.job.held_out, None
+        whole_run_s = self.usual_step_s * state.step / state.progress
+        is_cheap = self.scoring_s(CURVE_WINDOWS) * CURVE_POINTS < MOST_CURVE_SHARE * whole_run_s
         if held_out and not self.scores and is_cheap:
-            sample = held_out.windows[np.random.default_rng(0).permutation(len(held_out.windows))[:CURVE_WINDOWS]]
-            probabilities, _ = TorchPredictor(self.classifier, job.accelerator.device)(*held_out.framed.gather(sample))
-            right = probabilities[np.arange(len(sample)), held_out.labels[sample.row]]
-            held_out_loss = float(-np.log(right + 1e-9).mean())
+            held_out_loss = held_out.log_loss(self._predictor(), CURVE_WINDOWS)
         state.curve.append({"step": state.step, "loss": float(loss), "held_out_loss": held_out_loss})
 
     def _save(self, checkpoints: Checkpoints) -> None:

@@ -27,6 +27,12 @@ class HeldOut:
     def windows(self) -> Windows:
         return self.framed.covering()
 
+    def log_loss(self, predictor: Predictor, most_windows: int) -> float:
+        """On a sample of the windows, which is the same each time."""
+        sample = self.windows[np.random.default_rng(0).permutation(len(self.windows))[:most_windows]]
+        probabilities, _ = predictor(*self.framed.gather(sample))
+        return float(-np.log(probabilities[np.arange(len(sample)), self.labels[sample.row]] + 1e-9).mean())
+
 
 @dataclass(frozen=True)
 class WindowScores:

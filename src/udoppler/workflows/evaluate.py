@@ -17,7 +17,7 @@ from udoppler.core.text import class_numbers
 from udoppler.core.tracks import TrackSet
 from udoppler.data.windows import Framed
 from udoppler.formats.read import read
-from udoppler.runtime.batch import decide, score_rows
+from udoppler.runtime.batch import decide_rows, score_rows
 from udoppler.scoring.calibration import row_means
 from udoppler.scoring.summary import Predictions
 from udoppler.workflows.findings import find_confounds
@@ -89,7 +89,7 @@ def evaluate(
         },
     }
     if point := card.operating_point:
-        alarm = decide(card, probabilities, None if card.absence_is_a_class else presence) == point.label
+        alarm = decide_rows(card, probabilities, presence) == point.label
         is_target = class_numbers(labels, [point.label]) == 0
         summary["operating_point"] = {
             "label": point.label,

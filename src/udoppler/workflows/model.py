@@ -18,7 +18,7 @@ from udoppler.core.tracks import TrackSet
 from udoppler.data.windows import Framed
 from udoppler.dsp.align import align
 from udoppler.formats.read import read
-from udoppler.runtime.batch import decide, score_rows
+from udoppler.runtime.batch import decide_rows, score_rows
 from udoppler.runtime.watch import Watcher
 from udoppler.scoring.calibration import fit_operating_point
 from udoppler.scoring.summary import Predictions, figure, headline
@@ -62,7 +62,7 @@ class Model:
         keys = tracks.table[tracks.key_column]
         return pd.DataFrame({
             tracks.key_column: keys.astype("int64") if tracks.key_column == "segment_id" else keys,
-            "predicted": decide(card, probabilities, None if card.absence_is_a_class else presence),
+            "predicted": decide_rows(card, probabilities, presence),
             **{f"p_{name}": column for name, column in zip(card.classes, probabilities.T, strict=True)},
             **({"presence": presence} if card.background else {}),
         })  # fmt: skip

@@ -91,27 +91,35 @@ class Contrast(Feature):
         return self.signed[torch.where(known.sum(1, keepdim=True) > 0, tracked, smooth).argmax(1)]
 
     def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
-        profile, height = columns.mean(1), self.bins or self.count
+        height = self.bins or self.count
         offsets = torch.arange(height, device=columns.device)[None] - height // 2
         if self.follow_body:
-            floor = clutter_floor(profile)
-            body = self._body_bin(profile - floor, doppler_bins)[:, None]
-            direction = torch.where(body < 0, -1 if self.approach else 1, 1)
-            position, rows = direction * body + offsets, (body + direction * offsets) % self.count
-            floor = floor.gather(1, rows) if self.remove_clutter else noise_floor(profile)
-            crop = columns.gather(2, rows[:, None].expand(-1, columns.shape[1], -1))
-            channels = [functional.softplus(crop - floor[:, None]) - 1]
+            channels, position = self._around_body(columns, doppler_bins, offsets)
+        elif self.fold:
+            speeds = torch.arange(height // 2, device=columns.device)[None]
+            both_ways = self._around_zero(columns, torch.cat([speeds, -speeds], 1))
+            channels = [half for channel in both_ways for half in channel.chunk(2, 2)]
+            position = 2 * speeds - height // 2
         else:
-            if self.fold:
-                offsets = torch.arange(height // 2, device=columns.device)[None]
-                offsets = torch.cat([offsets, -offsets], 1)
-            position, floor = offsets, noise_floor(profile)[:, None]
-            crop = torch.maximum(columns[:, :, offsets[0] % self.count], floor - 8)
-            level = functional.softplus(crop - floor) - 1 if self.level is None else crop - self.level
-            channels = [functional.softplus(crop - crop.mean(1, keepdim=True)) - 1, level / 2]
-            if self.fold:
-                channels = [half for channel in channels for half in channel.chunk(2, 2)]
-                position = 2 * offsets[:, : height // 2] - height // 2
+            channels, position = self._around_zero(columns, offsets), offsets
         if self.position:
             channels.append((2 * position / height)[:, None].expand_as(channels[0]))
         return torch.stack(channels, -1).permute(0, 3, 2, 1)
+
+    def _around_body(self, columns: Tensor, doppler_bins: Tensor, offsets: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Power over the clutter as (window, burst, offset), and each offset's Doppler bin."""
+        profile = columns.mean(1)
+        floor = clutter_floor(profile)
+        body = self._body_bin(profile - floor, doppler_bins)[:, None]
+        direction = torch.where(body < 0, -1 if self.approach else 1, 1)
+        rows = (body + direction * offsets) % self.count
+        floor = floor.gather(1, rows) if self.remove_clutter else noise_floor(profile)
+        crop = columns.gather(2, rows[:, None].expand(-1, columns.shape[1], -1))
+        return [functional.softplus(crop - floor[:, None]) - 1], direction * body + offsets
+
+    def _around_zero(self, columns: Tensor, offsets: Tensor) -> list[Tensor]:
+        """Each bin over its own mean, and its level, as (window, burst, offset)."""
+        floor = noise_floor(columns.mean(1))[:, None]
+        crop = torch.maximum(columns[:, :, offsets[0] % self.count], floor - 8)
+        level = functional.softplus(crop - floor) - 1 if self.level is None else crop - self.level
+        return [functional.softplus(crop - crop.mean(1, keepdim=True)) - 1, level / 2]

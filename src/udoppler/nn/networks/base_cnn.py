@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor, nn
 
 from udoppler.core.errors import InputError
@@ -9,6 +10,17 @@ from udoppler.nn.networks.base import Network, Shape, channels_last
 
 L2 = 0.01
 SMALLEST_SIDE = 10
+
+
+class BiasedReLU(nn.Module):
+    """A convolution's bias and ReLU. After a max pool they give the same values, at a quarter of the cost."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(channels))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return (maps + self.bias.view(-1, *[1] * (maps.ndim - 2))).relu_()
 
 
 class BaseCnn(Network):
@@ -20,10 +32,11 @@ class BaseCnn(Network):
         sides = list(shape[1:])
         for before, after in ((shape[0], 16), (16, 32)):
             if len(sides) == 2:
-                layers += [nn.Conv2d(before, after, 3), nn.MaxPool2d(2)]
+                layers += [nn.Conv2d(before, after, 3, bias=False), nn.MaxPool2d(2)]
             else:  # eight scales would not survive two unpadded stages, so that axis is padded
-                layers += [nn.Conv3d(before, after, 3, padding=(1, 0, 0)), nn.MaxPool3d((min(sides[0], 2), 2, 2))]
-            layers.append(nn.ReLU())  # the same values as before the pool, at a quarter of the cost
+                convolution = nn.Conv3d(before, after, 3, padding=(1, 0, 0), bias=False)
+                layers += [convolution, nn.MaxPool3d((min(sides[0], 2), 2, 2))]
+            layers.append(BiasedReLU(after))
             sides = [max(side // 2, 1) for side in sides[:-2]] + [(side - 2) // 2 for side in sides[-2:]]
         self.convolutions = nn.Sequential(*layers)
         self.dense = nn.Sequential(
@@ -33,17 +46,10 @@ class BaseCnn(Network):
             nn.init.xavier_normal_(parameter) if parameter.ndim > 1 else nn.init.zeros_(parameter)
 
     def l2_penalties(self) -> dict[nn.Parameter, float]:
-        names = ("convolutions.0.bias", "convolutions.3.bias", "dense.0.weight", "dense.2.weight")
+        names = ("convolutions.2.bias", "convolutions.5.bias", "dense.0.weight", "dense.2.weight")
         return {self.get_parameter(name): L2 for name in names}
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = channels_last(images)
-        if self.training:  # added after the pool, a bias gives the same values, and its gradient costs a quarter
-            for convolution, pool in zip(list(self.convolutions)[::3], list(self.convolutions)[1::3], strict=True):
-                assert isinstance(convolution, nn.Conv2d | nn.Conv3d) and convolution.bias is not None
-                maps = pool(convolution._conv_forward(maps, convolution.weight, None))
-                maps = (maps + convolution.bias.view(-1, *[1] * (maps.ndim - 2))).relu_()
-        else:
-            maps = self.convolutions(maps)
+        maps = self.convolutions(channels_last(images))
         logits: Tensor = self.dense(maps.movedim(1, -1).flatten(1))
         return logits
