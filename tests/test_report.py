@@ -69,6 +69,36 @@ def test_without_a_held_out_site_the_verdict_says_so(awkward, model_folder, tmp_
     assert "At a new site, expect AUC" in (model_folder / "report.html").read_text()
 
 
+def verdict(model, data, tmp_path):
+    udoppler.evaluate(model, data, tmp_path / "verdict.html")
+    return (tmp_path / "verdict.html").read_text()
+
+
+def test_a_site_is_new_only_if_no_part_of_the_model_learnt_there(tmp_path):
+    for site, seed in (("North", 0), ("East", 1), ("South", 2), ("West", 3), ("again/north", 4), ("again/east", 5)):
+        for take in range(4):
+            write_wav(tmp_path / site / "ab"[take % 2] / f"{take}.wav", tone(4096, 0.1 + take % 2 / 9, 9 * seed + take))
+    tracks, again = udoppler.read(manifest(tmp_path, "North", "East")), udoppler.read(tmp_path / "again")
+    others = udoppler.read(manifest(tmp_path, "South", "West"))
+    first, second = (udoppler.train(data, "base-cnn", steps=2) for data in (tracks, others))
+    adapted = udoppler.train(others, start_from=first, steps=2)
+    fitted_there = udoppler.ensemble([second, second], "logistic", fit_on=tracks)
+    assert "2 sites unseen in training" in verdict(second, again, tmp_path)
+    for model in (first, adapted, udoppler.ensemble([second, first]), fitted_there):
+        assert "unseen in training" not in verdict(model, again, tmp_path)
+    assert adapted.validation["held_out_by"] == "site"
+    assert udoppler.train(again, start_from=first, steps=2).validation["held_out_by"] == "recording"
+    assert "shared_site" in {finding.kind for finding in udoppler.inspect(tracks, again).findings}
+    nowhere = udoppler.train(tmp_path / "North", "base-cnn", steps=2)
+    assert "was not measured" in verdict(nowhere, again, tmp_path)
+
+
+def manifest(folder, *sites):
+    rows = [f"{path},{path.parent.name},{site}\n" for site in sites for path in sorted(folder.glob(f"{site}/*/*.wav"))]
+    (folder / f"{sites[0]}.csv").write_text("path,label,site\n" + "".join(rows))
+    return folder / f"{sites[0]}.csv"
+
+
 def test_occlusion_finds_what_a_predictor_listens_to():
     def listener(samples, _):
         level = np.abs(np.fft.fft(samples @ [1, 1j]))[:, :8, 20].mean(1)

@@ -79,6 +79,11 @@ class Card(Record):
         return self.background or next((name for name in self.classes if name.casefold() == "empty"), "empty")
 
     @property
+    def known_sites(self) -> list[str]:
+        """The named sites of all that it learnt from, through a starting model or a member too."""
+        return list(self.training.get("data", {}).get("sites", []))
+
+    @property
     def recipe_name(self) -> str:
         part = self.blueprint
         return part.recipe.name if isinstance(part, Single) else f"{part.method} of {len(part.members)} networks"

@@ -14,6 +14,12 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+def among(names: Iterable[str], others: Iterable[str]) -> list[str]:
+    """Those of `names` that `others` has too, however it spells them. A blank is no name."""
+    folded = set(map(fold, set(others))) - {""}
+    return sorted(name for name in set(names) if fold(name) in folded)
+
+
 def unify_spellings(names: pd.Series) -> pd.Series:
     """Replace each name by its most frequent spelling, in lower case where there is a tie."""
     counts = names.value_counts()

@@ -59,6 +59,10 @@ class TrackSet:
         return sorted(set(self.table["label"][~self.is_background]) - {""}, key=str.casefold)
 
     @property
+    def sites(self) -> list[str]:
+        return sorted(set(self.table.get("site", [])) - {""})
+
+    @property
     def key_column(self) -> str:
         """The column that names a row in predictions and messages."""
         return "path" if "path" in self.table else "segment_id"

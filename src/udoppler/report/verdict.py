@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from udoppler.core.card import Card
+from udoppler.core.text import among
 from udoppler.scoring.summary import figure, headline
 
 WIDE_INTERVAL = 0.15
@@ -15,12 +16,12 @@ HOW_TO_MEASURE = "To measure it, record every class at two sites or more, and na
 def expected_score(card: Card, summary: dict[str, Any] | None, test_sites: set[str] | None) -> str:
     """`test_sites` is None where `summary` is the model's own validation."""
     key, name = headline(len(card.classes))
-    known_sites = set(card.training.get("data", {}).get("sites", []))
 
     def quoted(scores: dict[str, Any]) -> str:
         return f"{name} {figure(scores[key], scores['intervals'][key])}"
 
-    if summary and test_sites and "" not in test_sites and not test_sites & known_sites:
+    # A site can be called new only where both sets name theirs.
+    if summary and card.known_sites and test_sites and all(test_sites) and not among(test_sites, card.known_sites):
         count = len(test_sites)
         return (
             f"At a new site, expect {quoted(summary)}, measured at {count} site{'s' * (count > 1)} unseen in training."

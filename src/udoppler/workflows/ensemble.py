@@ -84,6 +84,7 @@ def ensemble(models: Sequence[Model | PathLike], method: str = "mean", fit_on: D
     _check_compatible(members, [f"model {n}" if isinstance(m, Model) else str(m) for n, m in enumerate(models, 1)])
     modules = [member.torch_predictor("a member of an ensemble").module for member in members]
     first, trained_on = members[0].card, reduce(np.union1d, (member.trained_on for member in members))
+    sites = {site for member in members for site in member.card.known_sites}
     if fit_on is None:
         predictions = shared_held_out([member.held_out for member in members])
         units = {member.validation["held_out_by"] for member in members if member.validation}
@@ -91,6 +92,7 @@ def ensemble(models: Sequence[Model | PathLike], method: str = "mean", fit_on: D
     else:
         tracks, held_out_by = read(fit_on, labels="required", one_set=True), "recording"
         predictions = _predictions_on(members, tracks, trained_on)
+        trained_on, sites = np.union1d(trained_on, tracks.layout["content"]), sites | set(tracks.sites)
     if predictions is None and method != "mean":
         raise InputError(
             f"The members share too few held-out predictions to fit {method} weights on. Train them on the same data "
@@ -99,15 +101,14 @@ def ensemble(models: Sequence[Model | PathLike], method: str = "mean", fit_on: D
     weights, bias = (
         fit_weights(method, predictions) if predictions else (np.full(len(members), 1 / len(members)), np.zeros(1))
     )
-    if fit_on is not None:
-        trained_on = np.union1d(trained_on, tracks.layout["content"])
     blend = Blend(method=method, members=[m.card.blueprint for m in members], weights=list(weights), bias=list(bias))
     held_out = cross_fitted(method, predictions) if predictions else None
     how = {
         "held_out_by": held_out_by,
         "split": "Cross-fitted: each row is blended with weights fitted on other tracks.",
     }
-    inherited = {key: first.training[key] for key in ("data", "versions", "risks") if key in first.training}
+    inherited = {key: first.training[key] for key in ("versions", "risks")}
+    inherited["data"] = first.training["data"] | {"sites": sorted(sites)}
     card = first.model_copy(
         update={
             "blueprint": blend,

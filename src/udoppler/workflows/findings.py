@@ -6,6 +6,7 @@ import numpy as np
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import listing
+from udoppler.core.text import among
 from udoppler.core.tracks import TrackSet
 from udoppler.dsp.quality import Quality, measure_quality
 from udoppler.scoring.metadata import metadata_scores
@@ -94,7 +95,7 @@ def find_overlap(tracks: TrackSet, other: TrackSet) -> list[Finding]:
         text = f"{len(rows):,} rows of {other.source} are duplicates of recordings here ({_examples(other, rows)})."
         findings.append(Finding("shared_recordings", text, "Remove them from one of the two sets."))
     for column in ("subject", "site"):
-        if shared := sorted(set(tracks.table.get(column, [])) & set(other.table.get(column, [])) - {""}):
+        if shared := among(tracks.table.get(column, []), other.table.get(column, [])):
             cure = f"A score on the second set is then not a score on a new {column}. Leave them out of one."
             findings.append(Finding(f"shared_{column}", f"Both sets name the {column} {listing(shared)}.", cure))
     return findings

@@ -7,13 +7,11 @@ import math
 import time
 from collections.abc import Mapping
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from udoppler.core.arrays import Array
 from udoppler.core.console import log
 from udoppler.core.errors import InputError, listing
 from udoppler.core.files import PathLike
@@ -21,13 +19,14 @@ from udoppler.core.recipe import Recipe, load_recipe
 from udoppler.core.tracks import TrackSet
 from udoppler.core.version import VERSION
 from udoppler.data.framing import choose_framing
-from udoppler.data.splits import Split, choose_split
+from udoppler.data.splits import choose_split
 from udoppler.formats.read import read
 from udoppler.scoring.summary import Predictions
 from udoppler.workflows.evaluate import held_out_table, report_on_held_out
 from udoppler.workflows.findings import find_confounds
 from udoppler.workflows.folder import check_writable
 from udoppler.workflows.model import Data, Model, load
+from udoppler.workflows.provenance import provenance, validation_facts
 
 if TYPE_CHECKING:
     from udoppler.nn.classifier import OwnNetwork
@@ -62,19 +61,6 @@ def _budget(recipe: Recipe, minutes: float | None, steps: int | None, started: f
         return Budget(steps=steps)
     minutes = minutes or recipe.minutes or (math.inf if recipe.epochs else DEFAULT_MINUTES)
     return Budget(started=started, deadline=started + 60 * minutes - FINISH_S - REPORT_S * saves)
-
-
-def provenance(tracks: TrackSet, started: float) -> dict[str, Any]:
-    versions = {"udoppler": VERSION} | {name: version(name) for name in ("torch", "numpy")}
-    data = {"name": Path(tracks.source).name, "rows": len(tracks), "fingerprint": tracks.fingerprint}
-    data["sites"] = sorted(set(tracks.table.get("site", [])) - {""})
-    return {"data": data, "versions": versions, "seconds": round(time.monotonic() - started, 1)}
-
-
-def _validation(held_out: Predictions, chosen: Split, folds: int, in_first_fold: Array) -> dict[str, Any]:
-    more = f" With the time that was left, others were held out in turn: {folds} folds in all." if folds > 1 else ""
-    how = {"held_out_by": chosen.held_out_by, "split": chosen.reason + more, "folds": folds}
-    return held_out.summary() | how | {"first_fold": held_out.where(in_first_fold).brief()}
 
 
 def train(
@@ -117,11 +103,11 @@ def train(
     from udoppler.training.fit import Plan, accelerator, fit
     from udoppler.training.predictor import TorchPredictor
 
-    origin, seen_before = None, np.empty(0, np.uint64)
+    origin, seen_before, earlier_sites = None, np.empty(0, np.uint64), list[str]()
     if start_from is not None:
         parent = load(start_from, network)
         origin, seen_before = Origin(parent.card, parent.torch_predictor("adapted").module), parent.trained_on
-        chosen_recipe = origin.recipe(tracks, settings)
+        chosen_recipe, earlier_sites = origin.recipe(tracks, settings), parent.card.known_sites
         tracks = parent.frame(tracks).tracks
     framing = origin.card.framing if origin else choose_framing(tracks, chosen_recipe)
     chosen = choose_split(tracks, split).without(np.isin(tracks.layout["content"], seen_before))
@@ -146,10 +132,11 @@ def train(
 
     rows, classes = tracks[fitted.held_out_rows], fitted.card.classes
     held_out = Predictions(held_out_table(rows), fitted.probabilities, classes, balanced=True) if len(rows) else None
-    facts = fitted.card.training | provenance(tracks, started) | {"seed": seed, "risks": [str(f) for f in findings]}
+    facts = fitted.card.training | provenance(tracks, earlier_sites, started)
+    facts |= {"seed": seed, "risks": [str(finding) for finding in findings]}
     facts["first_learning_rate"] = origin.first_learning_rate if origin else chosen_recipe.learning_rate
     in_first_fold = chosen.validation[fitted.held_out_rows]
-    validation = held_out and _validation(held_out, chosen, fitted.folds, in_first_fold)
+    validation = held_out and validation_facts(held_out, chosen, fitted.folds, in_first_fold, earlier_sites)
     card = fitted.card.model_copy(update={"validation": validation, "training": facts})
     trained_on = np.union1d(seen_before, fitted.trained_on)
     scored = TorchPredictor(fitted.scored, processes.device)
