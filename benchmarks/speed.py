@@ -20,7 +20,7 @@ import soundfile
 
 HERE = Path(__file__).parent
 MEASURED = ["loader", "scalogram", "base-cnn", "small-alexnet", "alexnet", "tcn"]
-FED = "loader and base-cnn"
+FED, EXPORTS = "loader and base-cnn", ["export", "export with labelled flips"]
 PYTHON, COMMAND = [sys.executable, "-c"], [sys.executable, "-m", "udoppler"]
 
 
@@ -56,8 +56,8 @@ def throughput(scratch, args):
     rival = [sys.executable, args.baseline, "--seconds"] if args.baseline else [*script, "baseline"]
     theirs = json.loads(timed(*rival, args.seconds, *MEASURED)[2])
     theirs |= json.loads(timed(*script, "baseline", args.seconds, FED)[2])
-    ours = json.loads(timed(*script, "ours", args.seconds, *MEASURED, FED, "export")[2])
-    theirs["export"] = theirs["alexnet"]
+    ours = json.loads(timed(*script, "ours", args.seconds, *MEASURED, FED, *EXPORTS)[2])
+    theirs |= dict.fromkeys(EXPORTS, theirs["alexnet"])
     row = table("Windows a second", "udoppler", "Plain", "Ratio")
     for name, rates in ours.items():
         for task, value in rates.items():

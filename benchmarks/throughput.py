@@ -6,6 +6,7 @@ import pickle
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -100,9 +101,11 @@ def ours(name, folder, seconds):
     if name in plain.NETWORKS:
         return network_rates(*our_trainer(name), seconds)
     tracks = udoppler.read(folder / "set.csv")
-    if name == "export":
-        settings = {"feature.follow_body": True, "feature.bins": 64}  # as it is measured on walking targets
-        udoppler.train(tracks[:256], steps=2, split="none", settings=settings).export(folder / "default.onnx")
+    if name.startswith("export"):
+        travels = name == "export"  # as walking targets do; the other is for events in place, with labelled flips
+        settings = {"feature.follow_body": travels, "feature.bins": 64}
+        few = replace(tracks[:256], symmetric=travels)
+        udoppler.train(few, steps=2, split="none", settings=settings).export(folder / "default.onnx")
         model = udoppler.load(folder / "default.onnx")
         framed = model.frame(tracks)
         inputs = {n: framed.gather(framed.covering()[:n]) for n in (BATCH, 1)}
