@@ -9,11 +9,13 @@ import signal
 import subprocess
 import sys
 import time
+from math import prod
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import COMMAND, run, tone, tone_folder, write_wav
+from torch import nn
 
 import udoppler
 
@@ -57,6 +59,30 @@ def test_a_killed_run_resumes_to_the_same_weights(simulated, cache, tmp_path):
     assert "Not resuming" in other.stderr and "recipe" in other.stderr
 
 
+@pytest.mark.parametrize(
+    ("width", "activation", "resumes"), [(4, nn.ReLU, True), (5, nn.ReLU, False), (4, nn.Tanh, False)]
+)
+def test_an_edited_network_of_ones_own_does_not_resume(cache, tmp_path, caplog, width, activation, resumes):
+    def attempt(width, activation, calls):
+        def count(*_):
+            if not next(calls):
+                raise KeyboardInterrupt
+
+        def network(shape, outputs):
+            layers = nn.Sequential(nn.Flatten(), nn.Linear(prod(shape), width), activation(), nn.Linear(width, outputs))
+            layers.register_forward_hook(count)
+            return layers
+
+        udoppler.train(data, "base-cnn", network=network, steps=9, settings={"checkpoint_s": 1e-6}, out=tmp_path / "m")
+
+    data = tone_folder(tmp_path / "data")
+    with pytest.raises(KeyboardInterrupt):
+        attempt(4, nn.ReLU, itertools.count(5, -1))
+    with caplog.at_level("INFO", "udoppler"):
+        attempt(width, activation, itertools.repeat(1))
+    assert ("Resuming from" if resumes else "was made with other settings (network)") in caplog.text
+
+
 def test_a_full_disk_leaves_the_old_outputs_whole(model_folder, exported, simulated, cache, tmp_path):
     failed = run("inspect", simulated, preexec_fn=small_disk)
     assert (failed.returncode, "cache" in failed.stderr) == (2, True)
@@ -79,15 +105,22 @@ def test_a_kill_during_a_cache_build_is_not_read_as_good(cache, tmp_path):
     assert len(list(cache.glob("*/*/*.0"))) == 1
 
 
-def save_until_killed(model, out, operations):
+def killed_save(model, out, operations):
+    """Save in a child, which is killed at its file operation of that number. Returns its exit code."""
     counter = itertools.count()
 
     def kill(event, arguments):
         if event in ("open", "os.mkdir", "os.rename", "shutil.rmtree") and next(counter) == operations:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    sys.addaudithook(kill)
-    model.save(out)
+    def save():
+        sys.addaudithook(kill)
+        model.save(out)
+
+    process = multiprocessing.get_context("fork").Process(target=save)
+    process.start()
+    process.join()
+    return process.exitcode
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -97,13 +130,11 @@ def test_a_kill_at_each_step_of_a_save_leaves_a_whole_model_or_none(model, model
     states, seen = [snapshot(model_folder), {}, snapshot(tmp_path / "new")], []
     for operations in itertools.count():
         out = shutil.copytree(model_folder, tmp_path / str(operations))
-        process = multiprocessing.get_context("fork").Process(target=save_until_killed, args=(updated, out, operations))
-        process.start()
-        process.join()
+        status = killed_save(updated, out, operations)
         seen.append(states.index(snapshot(out)))
-        if process.exitcode != -signal.SIGKILL:
+        if status != -signal.SIGKILL:
             break
-    assert seen == sorted(seen) and (seen.count(0) > 10, seen[-1], process.exitcode) == (True, 2, 0)
+    assert seen == sorted(seen) and (seen.count(0) > 10, seen[-1], status) == (True, 2, 0)
 
 
 def test_a_kill_during_an_export_leaves_the_old_one(exported, tmp_path):
@@ -192,7 +223,30 @@ def test_shards_converted_on_several_cores_keep_their_order(cache, tmp_path, mon
     np.testing.assert_allclose(tracks.samples(11), tone(4096, 0.21, seed=105), atol=1e-4)
 
 
-def test_the_draft_of_a_killed_save_does_not_block_the_next(model, tmp_path):
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_later_save_clears_the_old_drafts_of_its_own_output(model, tmp_path):
+    def killed_draft(name, age_s):
+        before = set(tmp_path.iterdir())
+        killed_save(model, tmp_path / name, 6)
+        (draft,) = set(tmp_path.iterdir()) - before
+        os.utime(draft, (time.time() - age_s,) * 2)
+        return draft
+
+    drafts = [killed_draft("model", 2e5), killed_draft("model", 60), killed_draft("other", 2e5)]
+    model.save(tmp_path / "model")
+    assert [draft.exists() for draft in drafts] == [False, True, True]
+
+
+def test_a_draft_left_inside_an_output_does_not_block_it(model, tmp_path):
     (tmp_path / "model" / ".udoppler-0123").mkdir(parents=True)
     model.save(tmp_path / "model")
     assert udoppler.load(tmp_path / "model").classes == model.classes
+
+
+def test_simulating_again_keeps_recordings_that_the_user_added(tmp_path):
+    for seed in (0, 1):
+        udoppler.simulate(tmp_path, sites=1, recordings=1, seconds=1, seed=seed)
+    mine = write_wav(tmp_path / "recordings/my-dog.wav", tone(4096, 0.1))
+    with pytest.raises(udoppler.InputError, match=r"my-dog\.wav"):
+        udoppler.simulate(tmp_path, sites=1, recordings=1, seconds=1)
+    assert mine.exists()

@@ -1,11 +1,14 @@
 import json
+import os
 import signal
 import subprocess
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
-from helpers import COMMAND, noise, pairs, run, tone_folder, write_wav
+import soundfile
+from helpers import COMMAND, noise, pairs, run, tone_folder, write_toml, write_wav
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,6 +16,7 @@ import udoppler
 from udoppler.runtime.events import WindowResult
 from udoppler.runtime.watch import Watcher
 from udoppler.simulation.scene import Site, record
+from udoppler.workflows.watch import Watch
 
 RAW = ["--format", "cf32", "--rate", "1600"]
 
@@ -113,6 +117,20 @@ def test_raw_samples_and_a_file_give_the_same_lines(exported, tmp_path):
     from_file = lines(run("watch", exported, write_wav(tmp_path / "a.wav", VISIT, 1600)).stdout)
     assert lines(piped.stdout) == from_file
     assert [line["start_s"] for line in from_file] == pytest.approx(1.28 * np.arange(25))
+
+
+@pytest.mark.parametrize(
+    ("name", "toml", "sample_format"),
+    [("a.npy", "", None), ("a.npy", "", "cf32"), ("a.dat", "", "cf32"), ("a.bin", 'format = "cf32"', None),
+     ("a.wav", 'format = "ci16"', None)],
+)  # fmt: skip
+def test_a_file_is_watched_as_it_is_read(runner, tmp_path, name, toml, sample_format):
+    path = tmp_path / name
+    write_toml(tmp_path, toml)
+    writers = {".npy": partial(np.save, path), ".wav": lambda iq: soundfile.write(path, pairs(iq), 1600, "FLOAT")}
+    writers.get(path.suffix, lambda iq: iq.tofile(path))(VISIT)
+    os.utime(path, (0, 0))  # a fresh file would be waited on, in case it grows
+    assert list(Watch(runner, str(path), sample_format, 1600)) == everything(runner.watch(), [VISIT])
 
 
 def started(*arguments):

@@ -24,6 +24,17 @@ SetOption = Annotated[
 ]
 
 
+def _expanded(path: Path | None) -> Path | None:
+    from udoppler.core.files import as_path
+
+    return path and as_path(path)
+
+
+def output(help_text: str) -> Any:
+    """An option for a path to write. A shell leaves the ~ in `--out=~/model` to us."""
+    return typer.Option(help=help_text, callback=_expanded)
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"udoppler {VERSION}")

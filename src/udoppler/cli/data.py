@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 import udoppler
-from udoppler.cli.app import DataArgument, JsonOption, SeedOption, SplitOption, app
+from udoppler.cli.app import DataArgument, JsonOption, SeedOption, SplitOption, app, output
 from udoppler.cli.words import show
 
 
 @app.command()
 def simulate(
-    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    out: Annotated[Path, output("The folder to write.")],
     sites: Annotated[int, typer.Option(help="How many sites.")] = 6,
     recordings: Annotated[int, typer.Option(help="How many of each class at each site.")] = 24,
     seconds: Annotated[float, typer.Option(help="The length of each recording.")] = 8.0,
@@ -38,7 +38,7 @@ def inspect(
 @app.command()
 def plot(
     data: DataArgument,
-    out: Annotated[Path, typer.Option(help="The .png to write.")],
+    out: Annotated[Path, output("The .png to write.")],
     track: Annotated[str | None, typer.Option(help="A track's id, or a recording's name.")] = None,
     segment: Annotated[str | None, typer.Option(help="One segment's id, in place of a track.")] = None,
     view: Annotated[str, typer.Option(help="spectrogram, scalogram or augmentations.")] = "spectrogram",

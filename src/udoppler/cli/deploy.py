@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import udoppler
-from udoppler.cli.app import DataArgument, JsonOption, ModelArgument, app
+from udoppler.cli.app import DataArgument, JsonOption, ModelArgument, app, output
 from udoppler.cli.words import show
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ INTERRUPTED = 130
 def predict(
     model: ModelArgument,
     data: DataArgument,
-    out: Annotated[Path, typer.Option(help="A .csv, or for a MAFAT set a submission .zip.")],
+    out: Annotated[Path, output("A .csv, or for a MAFAT set a submission .zip.")],
     as_json: JsonOption = False,
 ) -> None:
     """Write a prediction for each row of the data."""
@@ -51,7 +51,7 @@ def threshold(
 @app.command()
 def export(
     model: Annotated[Path, typer.Argument(help="A model folder.", metavar="MODEL")],
-    out: Annotated[Path, typer.Option(help="The .onnx to write.")],
+    out: Annotated[Path, output("The .onnx to write.")],
     as_json: JsonOption = False,
 ) -> None:
     """Write one ONNX file, from raw samples to probabilities."""
@@ -77,9 +77,7 @@ def watch(
     carrier: Annotated[float | None, typer.Option(help="The radar's carrier in Hz, if not the model's.")] = None,
     events: Annotated[bool, typer.Option("--events", help="A line for each event, not for each window.")] = False,
     follow: Annotated[bool, typer.Option("--follow", help="Wait for a file to grow, however long it pauses.")] = False,
-    plot: Annotated[
-        Path | None, typer.Option(help="At the end, draw the spectrogram and timeline to this .png.")
-    ] = None,
+    plot: Annotated[Path | None, output("At the end, draw the spectrogram and timeline to this .png.")] = None,
 ) -> None:
     """Classify a stream, and print JSON lines."""
     from udoppler.workflows.watch import Watch

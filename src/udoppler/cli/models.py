@@ -16,16 +16,17 @@ from udoppler.cli.app import (
     SetOption,
     SplitOption,
     app,
+    output,
     parse_settings,
 )
 from udoppler.cli.words import scores_in_words, show, show_model
 
-ModelOut = Annotated[Path, typer.Option(help="The model folder to write.")]
+ModelOut = Annotated[Path, output("The model folder to write.")]
 
 
 @app.command()
 def demo(
-    out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("udoppler-demo"),
+    out: Annotated[Path, output("The folder to write.")] = Path("udoppler-demo"),
     minutes: Annotated[float, typer.Option(help="Time for training.")] = 1.0,
     as_json: JsonOption = False,
 ) -> None:
@@ -91,7 +92,7 @@ def ensemble(
 @app.command()
 def compare(
     data: DataArgument,
-    out: Annotated[Path, typer.Option(help="The folder for the table, the chart and the models.")],
+    out: Annotated[Path, output("The folder for the table, the chart and the models.")],
     test: Annotated[Path | None, typer.Option(help="Labelled data from other sites, to score each rung on.")] = None,
     minutes: Annotated[float, typer.Option(help="Time for the whole ladder.")] = 60,
     seed: SeedOption = 0,

@@ -9,12 +9,13 @@ from pathlib import Path
 import platformdirs
 
 from udoppler.core.errors import InputError
+from udoppler.core.files import as_path
 
 STORES, CHECKPOINTS = "udoppler-stores", "udoppler-checkpoints"  # its subfolders
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("UDOPPLER_CACHE") or platformdirs.user_cache_dir("udoppler")).expanduser()
+    return as_path(os.environ.get("UDOPPLER_CACHE") or platformdirs.user_cache_dir("udoppler"))
 
 
 @contextmanager

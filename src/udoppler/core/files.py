@@ -2,16 +2,24 @@
 
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import xxhash
 
 from udoppler.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
 DRAFT_PREFIX = ".udoppler-"
+ABANDONED_AFTER_S = 24 * 3600  # a younger draft may be another process's, still being written
+
+
+def as_path(name: PathLike) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own fails on a name such as ~backup
 
 
 def check_file_is_ours(path: Path, mark: bytes) -> None:
@@ -49,7 +57,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft path, for a file or a folder, that takes the place of `path` once it is complete."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    workspace = path.with_name(DRAFT_PREFIX + uuid.uuid4().hex[:12])
+    stem = DRAFT_PREFIX + xxhash.xxh32_hexdigest(os.fsencode(path.name))
+    workspace = path.with_name(f"{stem}-{uuid.uuid4().hex[:12]}")
     draft, old = workspace / path.name, workspace / f"{path.name}.old"
     try:
         workspace.mkdir()
@@ -67,3 +76,7 @@ def replacing(path: Path) -> Iterator[Path]:
         if old.exists() and not path.exists():
             old.rename(path)
         shutil.rmtree(workspace, ignore_errors=True)
+    for killed in path.parent.glob(f"{stem}-*"):
+        with suppress(OSError):
+            if time.time() - killed.stat().st_mtime > ABANDONED_AFTER_S:
+                shutil.rmtree(killed)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationError
 
 from udoppler.core.errors import InputError, invalid, unknown
-from udoppler.core.files import PathLike
+from udoppler.core.files import PathLike, as_path
 from udoppler.core.radar import Positive, Record
 
 Flip = Literal["doppler", "time", "both"]
@@ -97,7 +97,7 @@ def load_recipe(recipe: Recipe | PathLike, settings: Mapping[str, Any] | None = 
     """A built-in recipe by name, or a TOML file, which may start from a built-in one with `extends`."""
     if not isinstance(recipe, Recipe):
         known = built_in_recipes()
-        path = known.get(str(recipe), Path(recipe))
+        path = known.get(str(recipe), as_path(recipe))
         if not path.is_file():
             raise unknown("recipe", str(recipe), known)
         values = read_toml(path)

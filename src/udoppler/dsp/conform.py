@@ -24,10 +24,9 @@ def assumptions(have: Radar, want: Radar) -> str | None:
     pairs = {"pulse rate": (have.pulse_rate_hz, want.pulse_rate_hz), "carrier": (have.carrier_hz, want.carrier_hz)}
     if have.kind == "spectrogram":
         pairs["column rate"] = have.samples_per_s, want.samples_per_s
-    unchecked = " and ".join(name for name, (ours, theirs) in pairs.items() if bool(ours) != bool(theirs))
-    return (
-        f"The {unchecked} of the data and the model cannot be compared, so a match is assumed." if unchecked else None
-    )
+    if unchecked := " and ".join(name for name, (ours, theirs) in pairs.items() if bool(ours) != bool(theirs)):
+        return f"The {unchecked} of the data and the model cannot be compared, so a match is assumed."
+    return None
 
 
 class Conformer:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from udoppler.core.errors import InputError
-from udoppler.core.files import PathLike
+from udoppler.core.files import PathLike, as_path
 from udoppler.core.tracks import TrackSet
 from udoppler.formats import mafat
 from udoppler.formats.assemble import Labels, assemble
@@ -16,7 +16,7 @@ def read(data: PathLike | TrackSet, *, labels: Labels = "optional", one_set: boo
     `labels="required"` refuses rows with no label, and `"ignored"` leaves annotated recordings whole.
     `one_set` refuses a MAFAT folder with several sets, whose training sets are otherwise read together.
     """
-    tracks = data if isinstance(data, TrackSet) else _read_path(Path(data).expanduser(), labels, one_set)
+    tracks = data if isinstance(data, TrackSet) else _read_path(as_path(data), labels, one_set)
     if not len(tracks):
         raise InputError(f"{tracks.source}: the selection holds no rows.")
     if labels == "required":

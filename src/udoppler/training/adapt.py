@@ -17,7 +17,7 @@ from udoppler.training.averaging import batch_norms
 
 RATE_FACTOR = 0.5
 EVEN_TRUST_TRACKS = 56  # so many new recordings count as much as the starting model
-GENTLER = {"epochs": 150, "fewest_steps": 1, "schedule": "average", "refit": True, "cross_validate": False}
+GENTLER = {"epochs": 150, "fewest_steps": 1, "schedule": "average", "refit": True}
 FIXED = ("feature", "network", "burst_pulses", "window_bursts", "learn_presence", "labelled_flips")
 
 

@@ -57,6 +57,9 @@ class Checkpoints:
         self.identity, self.every_s, self.writes = dict(identity), every_s, writes
         self.next_save = time.monotonic() + every_s
 
+    def also_require(self, what: str, value: str) -> None:
+        self.identity[what] = value
+
     @property
     def is_due(self) -> bool:
         return self.writes and time.monotonic() >= self.next_save

@@ -74,6 +74,9 @@ class _Fit:
         self.rows = np.flatnonzero(usable if self.refits else usable & split.training)
         self.pool = Framed(tracks[self.rows], framing)
         self.first_classifier = self._classifier(0)  # a network that does not fit is refused before any long work
+        if plan.checkpoints:  # a user's network is code, which the recipe does not describe
+            network = self.first_classifier.network
+            plan.checkpoints.also_require("network", repr([network, *(p.shape for p in network.parameters())]))
 
         feature = build_feature(recipe, tracks.radar, framing)
         source = ImageSource(self.pool, feature, accelerator.device, recipe.augment)
@@ -158,7 +161,8 @@ class _Fit:
             if recipe.ensemble == "boosting" and member + 1 < recipe.members:
                 deadline = budget.started + (budget.deadline - budget.started) / (1 - BOOSTING_SHARE)
                 emphasis = boosted(run, in_training, emphasis, deadline)
-        cross_validates = recipe.cross_validate and self.refits and recipe.members == 1
+        # A starting model may have seen the rows of a further fold.
+        cross_validates = recipe.cross_validate and self.refits and recipe.members == 1 and not self.plan.origin
         folds = self._cross_validate(runs[0]) if cross_validates else []
         return assemble(runs, folds, self.plan.tracks.table, self.labels, self.card)
 

@@ -59,22 +59,20 @@ class Run:
 
     def train(self, budget: Budget, training: Draws, everything: Draws | None, title: str = "Training") -> None:
         """With `everything`, the second part of the budget goes on with all the data."""
-        checkpoints = self.job.checkpoints
+        job, checkpoints = self.job, self.job.checkpoints
         self._resume()
         boundary = BEFORE_REFIT_SHARE if everything else 1.0
-        with progress(title, quiet=not self.job.accelerator.is_main_process) as self.report:
+        with progress(title, quiet=not job.accelerator.is_main_process) as self.report:
             if self.state.stage == 0:
                 self._stage(budget, training, 0.0, boundary)
-            if self.job.held_out and not self.scores:
-                self.scores = score_held_out(
-                    self._predictor(), self.job.held_out, self.job.accelerator, budget.deadline
-                )
+            if job.held_out and not self.scores:
+                self.scores = score_held_out(self._predictor(), job.held_out, job.accelerator, budget.deadline)
                 self.scored_weights = flat_copies(self.classifier.state_dict()) if everything else {}
                 self.state.scored_step = self.state.step
             if everything and self.state.stage == 1:
                 self._stage(budget, everything, boundary, 1.0)
         self._check(sum(parameter.detach().sum() * 0 for parameter in self.classifier.parameters()))
-        if checkpoints and checkpoints.writes and (self.job.recipe.members > 1 or self.job.recipe.cross_validate):
+        if checkpoints and checkpoints.writes and (job.recipe.members > 1 or job.recipe.cross_validate):
             self._save(checkpoints)
         self.classifier.eval()
 

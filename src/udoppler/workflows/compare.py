@@ -11,7 +11,7 @@ import pandas as pd
 
 from udoppler.core.console import log
 from udoppler.core.errors import InputError
-from udoppler.core.files import PathLike, check_folder_is_ours, replacing
+from udoppler.core.files import PathLike, as_path, check_folder_is_ours, replacing
 from udoppler.core.recipe import Recipe, load_recipe
 from udoppler.core.text import class_numbers, to_csv
 from udoppler.core.tracks import TrackSet
@@ -143,7 +143,7 @@ def compare(
     from udoppler.report.ladder import draw_ladder, markdown_table
     from udoppler.report.style import save_png
 
-    started, out = time.monotonic() if started is None else started, Path(out)
+    started, out = time.monotonic() if started is None else started, as_path(out)
     if not 0 < minutes < float("inf"):
         raise InputError("`minutes` must be above zero.")
     check_folder_is_ours(out, STATE, [*TABLES, CHART, MODELS])

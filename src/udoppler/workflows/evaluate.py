@@ -12,7 +12,7 @@ from udoppler.core.arrays import Array
 from udoppler.core.card import Card, Predictor
 from udoppler.core.console import log
 from udoppler.core.errors import InputError, listing
-from udoppler.core.files import PathLike, check_file_is_ours, replacing
+from udoppler.core.files import PathLike, as_path, check_file_is_ours, replacing
 from udoppler.core.text import class_numbers
 from udoppler.core.tracks import TrackSet
 from udoppler.data.windows import Framed
@@ -56,9 +56,11 @@ def evaluate(
     window where `data` is an `OrderedBatches`. A score that is not defined is None.
     """
     if not isinstance(model, Model | str | Path):
+        if report is not None:
+            raise InputError("A report needs a model, not only its scores. Train yours with `train(network=...)`.")
         return _own_predictions(model, data).summary()
     if report is not None:
-        check_file_is_ours(Path(report), REPORT_MARK)
+        check_file_is_ours(as_path(report), REPORT_MARK)
     model = load(model)
     tracks, card = read(cast("Data", data), labels="required", one_set=True), model.card
     labels = tracks.table["label"]
@@ -105,7 +107,7 @@ def evaluate(
             rows = Framed(framed.tracks[is_scored], card.framing)
             risks = [str(finding) for finding in find_confounds(rows.tracks) if finding.kind != "one_site"]
             subject = Subject(unseen, summary, rows, model.predictor, is_test=True, risks=risks)
-        with replacing(Path(report)) as draft:
+        with replacing(as_path(report)) as draft:
             draft.write_text(render_page(card, subject), encoding="utf-8")
     return summary
 

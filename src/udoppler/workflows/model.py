@@ -5,7 +5,6 @@ from __future__ import annotations
 import html
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -13,7 +12,7 @@ import pandas as pd
 from udoppler.core.arrays import Array
 from udoppler.core.card import Card, Predictor
 from udoppler.core.errors import InputError, listing
-from udoppler.core.files import PathLike
+from udoppler.core.files import PathLike, as_path
 from udoppler.core.tracks import TrackSet
 from udoppler.data.windows import Framed
 from udoppler.dsp.align import align
@@ -92,15 +91,15 @@ class Model:
     def save(self, folder: PathLike) -> None:
         weights = self.torch_predictor("saved as a folder").to_bytes()
         report = self.render_report(self.card) if self.render_report else None
-        write_folder(Path(folder), Contents(self.card, weights, self.held_out, self.trained_on, report))
+        write_folder(as_path(folder), Contents(self.card, weights, self.held_out, self.trained_on, report))
 
     def export(self, out: PathLike) -> None:
         """Write one ONNX file, after checking that it agrees with this model."""
         from udoppler.training.export import export
 
-        if Path(out).suffix.lower() != ".onnx":
+        if as_path(out).suffix.lower() != ".onnx":
             raise InputError(f"{out} does not end in .onnx. Give a name such as model.onnx.")
-        export(self.torch_predictor("exported again"), self.card, self.trained_on, Path(out))
+        export(self.torch_predictor("exported again"), self.card, self.trained_on, as_path(out))
 
     def layers(self) -> str:
         """Each network's layers, with shapes and parameter counts."""
@@ -140,7 +139,7 @@ def load(path: PathLike | Model, network: OwnNetwork | None = None) -> Model:
     """Open a model folder or an exported .onnx. `network` is needed for a model trained with one of your own."""
     if isinstance(path, Model):
         return path
-    path = Path(path).expanduser()
+    path = as_path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a model folder, or an exported .onnx.")
     if path.is_file():

@@ -7,14 +7,13 @@ import math
 import time
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from udoppler.core.console import log
 from udoppler.core.errors import InputError, listing
-from udoppler.core.files import PathLike
+from udoppler.core.files import PathLike, as_path
 from udoppler.core.recipe import Recipe, load_recipe
 from udoppler.core.tracks import TrackSet
 from udoppler.core.version import VERSION
@@ -92,7 +91,7 @@ def train(
             "A model that is adapted keeps its own recipe. Leave out `recipe`, and change values by `set`."
         )
     if out is not None:
-        check_writable(Path(out))
+        check_writable(as_path(out))
     settings = {**({"network": "own"} if network is not None else {}), **(settings or {})}
     chosen_recipe = load_recipe(recipe or "default", settings)
     tracks = read(data, labels="required")
@@ -121,12 +120,11 @@ def train(
     if out is not None:
         identity = {
             "data": json.dumps([tracks.fingerprint, tracks.radar.model_dump(), tracks.symmetric, tracks.background]),
-            "recipe": chosen_recipe.model_dump_json(exclude={"checkpoint_s"})
-            + getattr(network, "__name__", repr(network)),
+            "recipe": chosen_recipe.model_dump_json(exclude={"checkpoint_s"}),
             "options": json.dumps([minutes, steps, seed, split, processes.num_processes, VERSION]),
             "starting model": origin.card.model_dump_json() if origin else "",
         }
-        checkpoints = Checkpoints(Path(out), identity, chosen_recipe.checkpoint_s, processes.is_main_process)
+        checkpoints = Checkpoints(as_path(out), identity, chosen_recipe.checkpoint_s, processes.is_main_process)
     budget = _budget(chosen_recipe, minutes, steps, started, saves=out is not None)
     fitted = fit(Plan(tracks, chosen, chosen_recipe, framing, budget, seed, network, origin, checkpoints), processes)
 
