@@ -22,7 +22,7 @@ def test_bash_completes_commands_and_options():
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         return subprocess.check_output(["bash", "-c", script], env=os.environ | {"PATH": path}, text=True).split()
 
-    assert completions("udoppler e") == ["export", "evaluate", "ensemble"]
+    assert completions("udoppler e") == ["evaluate", "ensemble", "export"]
     assert completions("udoppler train --m") == ["--minutes"]
 
 

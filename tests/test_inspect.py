@@ -49,6 +49,12 @@ def test_each_receiver_fault_is_found_alone(tmp_path):
         assert kinds(write_wav(tmp_path / f"{kind}.wav", samples)) == {kind}
 
 
+def test_one_channel_with_an_offset_is_not_taken_for_clipped(tmp_path):
+    signal = tone(8000, 0.1234, level=0.01, noise_level=0.003).real
+    assert kinds(write_wav(tmp_path / "offset.wav", signal + 0.2)) == {"dc_offset"}
+    assert kinds(write_wav(tmp_path / "loud.wav", 150 * signal)) == {"clipping"}
+
+
 def test_duplicates_are_found_within_and_between_sets(tmp_path):
     for name, seed in {"one/a": 0, "one/b": 1, "two/c": 1, "two/d": 2, "two/e": 2}.items():
         write_wav(tmp_path / f"{name}.wav", tone(4096, 0.1234, seed))

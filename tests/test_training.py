@@ -32,6 +32,7 @@ def test_default_holds_up_at_unseen_sites(model, unseen):
     scores = udoppler.evaluate(model, unseen)
     assert model.validation["held_out_by"] == "site"
     assert scores["auc"] > 0.9
+    assert "guessing" not in repr(model)
     assert scores["presence"]["targets_found"] > 0.95
     assert scores["presence"]["backgrounds_rejected"] > 0.9
 
@@ -106,8 +107,11 @@ def test_shuffled_labels_score_chance(simulated):
     tracks = udoppler.read(simulated)
     tracks = tracks[~tracks.is_background]
     tracks.table["label"] = np.random.default_rng(0).permutation(tracks.table["label"])
-    low, high = udoppler.train(tracks, steps=60, settings=QUICK).validation["intervals"]["auc"]
+    guesser = udoppler.train(tracks, steps=60, settings=QUICK)
+    low, high = guesser.validation["intervals"]["auc"]
     assert low < 0.5 < high
+    assert "told from guessing" in repr(guesser)
+    assert "told from guessing" in guesser.render_report(guesser.card)
 
 
 def test_many_classes_of_spectrogram(tmp_path):

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 
-from udoppler.cli import data, deploy, models  # noqa: F401 - importing them registers their commands
+from udoppler.cli import data, models, deploy  # noqa: F401 - this registers their commands, in order  # isort: skip
 from udoppler.cli.app import app
 
 BAD_INPUT = 2

@@ -100,6 +100,8 @@ class _Checker:
             if chunk is None:
                 break
             values = np.ascontiguousarray(chunk).view(np.float32).reshape(len(chunk), -1)
+            if self.recording.radar.directionless:
+                values = values[:, :1]  # the zeros that stand for Q are no samples
             low, high = values.min(), values.max()
             if not (low > -LARGEST_VALUE[kind] and high < LARGEST_VALUE[kind]):
                 at = self.count + np.argmin((np.abs(values) < LARGEST_VALUE[kind]).all(1))

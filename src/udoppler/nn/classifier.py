@@ -50,7 +50,7 @@ class Classifier(nn.Module):
         recipe, self.temperature = blueprint.recipe, blueprint.temperature
         self.class_count, self.pulses = len(card.classes), card.framing.burst_samples
         self.feature = build_feature(recipe, card.radar, card.framing)
-        self.detector = None if recipe.learn_presence else Detector(card.radar, card.framing)
+        self.detector = None if recipe.learn_presence else Detector(card.radar, card.framing, card.absence_is_a_class)
         flips = recipe.labelled_flips or (recipe.flips if recipe.average_flips else ())
         self.views = [0, *(FLIP_BITS[flip] for flip in flips)]
         self.blocks = 1 + len(recipe.labelled_flips)

@@ -1,4 +1,4 @@
-"""The noise floor and the clutter, estimated from a window's own mean spectrum."""
+"""The noise floor, the clutter and the receiver's roll-off, estimated from a window's own mean spectrum."""
 
 import math
 
@@ -9,10 +9,16 @@ from udoppler.nn.flips import mirror
 
 LARGEST_RANGE = 90 * math.log(10) / 10  # 90 dB: below that lies rounding, which differs between runtimes
 CLUTTER_BAND = 1 / 8  # of the Doppler axis, each side of zero
+WIDEST_LINE_BINS = 8
+LOWEST_MOVING_BIN = 2  # removing a burst's offset dents the bins below it
 
 
 def signed_bins(count: int, device: torch.device | None = None) -> Tensor:
     return (torch.arange(count, device=device) + count // 2) % count - count // 2
+
+
+def clutter_edge(profile: Tensor) -> int:
+    return int(profile.shape[1] * CLUTTER_BAND)
 
 
 def noise_floor(profile: Tensor) -> Tensor:
@@ -27,5 +33,21 @@ def clutter_floor(profile: Tensor) -> Tensor:
     Wind moves plants both ways and a target goes one way, so the quieter of bins k and -k is clutter alone.
     """
     floor, count = noise_floor(profile), profile.shape[1]
-    in_band = signed_bins(count, profile.device).abs() <= count * CLUTTER_BAND
+    in_band = signed_bins(count, profile.device).abs() <= clutter_edge(profile)
     return torch.where(in_band, torch.maximum(torch.minimum(profile, mirror(profile)), floor), floor)
+
+
+def background(profile: Tensor, from_bin: int) -> Tensor:
+    """(window, Doppler): what is the same both ways and falls away from zero, as a receiver's noise and clutter do.
+
+    It is the least of each bin and its nearest neighbours towards zero. Bins inside `from_bin` get that bin's value.
+    """
+    count, inwards = profile.shape[1], torch.arange(WIDEST_LINE_BINS, device=profile.device)
+    bins = signed_bins(count, profile.device).abs().clamp_min(from_bin)[:, None] - inwards
+    return torch.minimum(profile, mirror(profile))[:, bins.clamp_min(LOWEST_MOVING_BIN)].amin(2)
+
+
+def roll_off(profile: Tensor) -> Tensor:
+    """(window, Doppler): how far the background has fallen since the edge of the clutter band."""
+    level = background(profile, clutter_edge(profile))
+    return level[:, :1] - level

@@ -5,23 +5,29 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from udoppler.core.radar import Framing, Radar
-from udoppler.nn.floors import clutter_floor
-from udoppler.nn.spectrum import BurstSpectrum, bridge_dead_bursts
+from udoppler.nn.floors import LOWEST_MOVING_BIN, background, clutter_edge, clutter_floor, noise_floor
+from udoppler.nn.spectrum import NEPERS_PER_DB, BurstSpectrum, bridge_dead_bursts
 
 NOISE_WINDOWS = 128
 THRESHOLD_DEVIATIONS = 5.5  # the maximum is Gumbel-distributed, so noise passes about once in 2,000 windows
 CELL = (4, 3)  # bursts, bins
+DEEPEST_FALL = 10 * NEPERS_PER_DB  # further down a low-pass, leakage from strong bins would pass for a target
+MOST_MARGIN = 0.2  # nepers: a floor that rests on one or two bins is less sure than the quartile of them all
 
 
 class Detector(nn.Module):
-    """The strongest short and long patch of power over the clutter, measured against what white noise reaches."""
+    """The strongest short and long patch of power over the clutter, measured against what white noise reaches.
+
+    A `lenient` test is for targets that hardly stand out of their scene. It takes shaped noise for a target too.
+    """
 
     noise_mean: Tensor
     noise_deviation: Tensor
 
-    def __init__(self, radar: Radar, framing: Framing) -> None:
+    def __init__(self, radar: Radar, framing: Framing, lenient: bool = False) -> None:
         super().__init__()
         self.spectrum, self.window_bursts = BurstSpectrum(radar, framing), framing.window_bursts
+        self.directionless, self.lenient = radar.directionless, lenient
         self.register_buffer("noise_mean", torch.zeros(2))
         self.register_buffer("noise_deviation", torch.ones(2))
 
@@ -29,8 +35,21 @@ class Detector(nn.Module):
         noise = self.spectrum.white_noise(NOISE_WINDOWS * self.window_bursts)
         self.noise_deviation, self.noise_mean = torch.std_mean(self._peaks(noise.unflatten(0, (NOISE_WINDOWS, -1))), 0)
 
+    def _floor(self, profile: Tensor) -> Tensor:
+        noise, outer = noise_floor(profile), background(profile, clutter_edge(profile))
+        if self.directionless:  # a target is on both sides of zero, and differs from clutter only as a bump
+            raised = background(profile, LOWEST_MOVING_BIN)
+        elif self.lenient:
+            return clutter_floor(profile)
+        else:
+            raised = torch.maximum(clutter_floor(profile), outer)
+        excess = (torch.maximum(raised, outer[:, :1] - DEEPEST_FALL) - noise).clamp_min(0)
+        return noise + excess + (excess / 2).clamp_max(MOST_MARGIN)
+
     def _peaks(self, columns: Tensor) -> Tensor:
-        power = (columns - clutter_floor(columns.mean(1))[:, None]).clamp_max(30).exp()
+        power = (columns - self._floor(columns.mean(1))[:, None]).clamp_max(30).exp()
+        if self.directionless:
+            power = power[..., LOWEST_MOVING_BIN : self.spectrum.bins // 2]
         short = functional.avg_pool2d(power[:, None], CELL, stride=(2, 1))[:, 0]
         return torch.stack([short.amax((1, 2)), short.mean(1).amax(1)], 1).clamp_min(1e-6).log()
 

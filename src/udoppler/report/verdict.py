@@ -5,7 +5,7 @@ from typing import Any
 
 from udoppler.core.card import Card
 from udoppler.core.text import among
-from udoppler.scoring.summary import figure, headline
+from udoppler.scoring.summary import figure, headline, may_be_chance
 
 WIDE_INTERVAL = 0.15
 POOR_CALIBRATION = 0.1
@@ -61,6 +61,11 @@ def risks(card: Card, summary: dict[str, Any] | None, in_test_data: Sequence[str
     found = []
     if summary and summary.get("unknown_classes"):
         found.append(f"The model never saw {', '.join(summary['unknown_classes'])}, and will call it something else.")
+    if summary and may_be_chance(summary):
+        found.append(
+            "The score cannot be told from guessing. Check in `plot` that the targets show, train for longer, "
+            "or record more."
+        )
     found += [f"In the training data: {risk}" for risk in card.training.get("risks", [])]
     found += [f"In the test data: {risk}" for risk in in_test_data]
     if summary:

@@ -34,6 +34,14 @@ def headline(class_count: int) -> tuple[str, str]:
     return ("auc", "AUC") if class_count == 2 else ("balanced_accuracy", "balanced accuracy")
 
 
+def may_be_chance(summary: dict[str, Any]) -> bool:
+    """Whether the headline figure's interval reaches down to what guessing scores."""
+    key = headline(len(summary["classes"]))[0]
+    scored_classes = sum(scores["rows"] > 0 for scores in summary["classes"].values())
+    bounds = summary["intervals"][key]
+    return bool(bounds and bounds[0] <= 1 / scored_classes)
+
+
 @dataclass(frozen=True)
 class Predictions:
     """Rows of known classes. With `balanced`, each class and each SNR group within it weighs the same."""

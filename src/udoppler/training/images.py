@@ -59,6 +59,7 @@ class ImageSource:
     def images(self, windows: Windows, generator: torch.Generator | None = None, noise_windows: int = 0) -> Tensor:
         """With a `generator`, augmented. The last `noise_windows` are replaced by receiver noise."""
         columns, bins = self.columns(windows)
+        columns = self.feature.condition(columns)
         if generator is None or not (self.augment or noise_windows):
             return self.feature.image(columns, bins)
         batch = Batch(columns, bins, self.white_noise, generator)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from udoppler.core.arrays import Array
-from udoppler.core.recipe import Recipe
+from udoppler.core.recipe import Flip, Recipe
 from udoppler.core.tracks import TrackSet
 from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.windows import Catalogue, Framed
@@ -15,12 +15,16 @@ from udoppler.training.images import ImageSource, check_augmentations
 
 MEASURED_WINDOWS = 512
 MEASURED_ROWS_A_CLASS = 48
-ABSENT_SHARE = 0.25  # a class that looks like no target this often is the data's own name for absence
+ABSENT_SHARE = 0.1  # where a class looks like no target more often, the test must not overrule the classes
 
 
 def usable_rows(tracks: TrackSet, recipe: Recipe) -> Array:
     usable = np.ones(len(tracks), bool) if recipe.auxiliary else ~tracks.layout["auxiliary"].to_numpy()
     return usable if recipe.learn_presence else usable & ~tracks.is_background
+
+
+def _without_mirror(flips: tuple[Flip, ...]) -> tuple[Flip, ...]:
+    return ("time",) if set(flips) - {"doppler"} else ()
 
 
 def resolve(recipe: Recipe, framed: Framed) -> Recipe:
@@ -40,8 +44,10 @@ def resolve(recipe: Recipe, framed: Framed) -> Recipe:
     is_built_in = recipe.network["name"] != OWN_NETWORK
     flips = tuple(dict.fromkeys(recipe.flips)) if tracks.symmetric else ()
     labelled_flips = tuple(dict.fromkeys(recipe.labelled_flips)) if is_built_in and not tracks.symmetric else ()
-    if build_feature(recipe, tracks.radar, framing).ignores_direction:
-        flips = ("time",) if set(flips) - {"doppler"} else ()
+    if tracks.radar.directionless:  # its mirror image is itself
+        labelled_flips = _without_mirror(labelled_flips)
+    if tracks.radar.directionless or build_feature(recipe, tracks.radar, framing).ignores_direction:
+        flips = _without_mirror(flips)
     learn_presence = bool(recipe.learn_presence and tracks.is_background.any() and is_built_in)
     return recipe.with_settings({"flips": flips, "labelled_flips": labelled_flips, "learn_presence": learn_presence})
 

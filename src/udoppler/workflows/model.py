@@ -20,7 +20,7 @@ from udoppler.formats.read import read
 from udoppler.runtime.batch import decide_rows, score_rows
 from udoppler.runtime.watch import Watcher
 from udoppler.scoring.calibration import fit_operating_point
-from udoppler.scoring.summary import Predictions, figure, headline
+from udoppler.scoring.summary import Predictions, figure, headline, may_be_chance
 from udoppler.workflows.folder import WEIGHTS, Contents, read_folder, write_folder
 
 if TYPE_CHECKING:
@@ -120,6 +120,8 @@ class Model:
         }
         if scores := card.validation:
             facts["held out"] = f"{name} {figure(scores[key], scores['intervals'][key])}, by {scores['held_out_by']}"
+            if may_be_chance(scores):
+                facts["warning"] = "that cannot be told from guessing"
             if scores.get("folds", 1) > 1:
                 first = figure(scores["first_fold"][key])
                 facts["folds"] = f"{scores['folds']}; {first} in the first, which every recipe holds out"

@@ -28,9 +28,13 @@ class Feature(nn.Module):
         """Values for the options that were left open, from the columns and bins that `sample` draws."""
         return {}
 
+    def condition(self, columns: Tensor) -> Tensor:
+        """A window's columns as augmentations and `image` should find them."""
+        return columns
+
     def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
         """(window, channel, ..., Doppler, time). It may overwrite `columns`."""
         raise NotImplementedError
 
     def forward(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
-        return self.image(bridge_dead_bursts(columns), doppler_bins)
+        return self.image(self.condition(bridge_dead_bursts(columns)), doppler_bins)

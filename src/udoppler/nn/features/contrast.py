@@ -10,13 +10,15 @@ from torch.nn import functional
 
 from udoppler.core.radar import Framing, Radar
 from udoppler.nn.features.base import Feature, Sample
-from udoppler.nn.floors import clutter_floor, noise_floor, signed_bins
-from udoppler.nn.spectrum import BurstSpectrum
+from udoppler.nn.floors import clutter_floor, noise_floor, roll_off, signed_bins
+from udoppler.nn.spectrum import NEPERS_PER_DB, BurstSpectrum
 
 TRAVELS_BEYOND = 0.04  # of the Doppler axis: a body that is usually farther from zero is on its way somewhere
 CROP_LEVEL = 0.05  # of the target's peak: where the crop ends
 LIMB_MARGIN = 1.75  # limbs are faint beside a travelling body, and reach this much farther
 FEWEST_BINS = 24
+FLAT_FOR_BODY_DB, FLAT_FOR_LEVEL_DB = 3.0, 12.0  # a slope in the noise hides a weak body long before it spoils a level
+STOP_BAND_DB = 30.0  # so far down a receiver's low-pass, only leakage is left
 NARROW_WEIGHT = 0.4  # what a narrow line counts for in finding the body, beside a wide one
 TIE_BREAK = 0.013  # keeps an exact tie from falling differently in different runtimes
 
@@ -25,6 +27,7 @@ class Contrast(Feature):
     """`follow_body`: centre on the body and divide out the clutter. Otherwise zero Doppler stays in the middle.
     `approach`: mirror a receding body. `bins`: the height of the crop.
     `fold`: without `follow_body`, lay receding speeds over approaching ones, as channels of their own.
+    `flatten`: undo the receiver's low-pass, so that the noise beyond the clutter has one level.
     `level`: the log power that absolute level is measured from; without it, the window's noise floor.
     """
 
@@ -41,14 +44,15 @@ class Contrast(Feature):
         bins: Annotated[int, Field(ge=8, le=4096)] | None = None,
         level: float | None = None,
         fold: bool | None = None,
+        flatten: bool | None = None,
         remove_clutter: bool = True,
         position: bool = True,
     ) -> None:
         super().__init__()
         spectrum = self.columns = BurstSpectrum(radar, framing)
-        self.count, self.is_iq = spectrum.bins, spectrum.is_iq
+        self.count, self.is_iq, self.directionless = spectrum.bins, spectrum.is_iq, radar.directionless
         self.follow_body, self.approach, self.bins, self.level = follow_body, approach, bins, level
-        self.fold, self.remove_clutter, self.position = fold, remove_clutter, position
+        self.fold, self.flatten, self.remove_clutter, self.position = fold, flatten, remove_clutter, position
         self.ignores_direction = bool(follow_body and approach)
         self.register_buffer("signed", signed_bins(self.count), persistent=False)
         self.register_buffer("angle", (self.signed + TIE_BREAK) * (2 * math.pi / self.count), persistent=False)
@@ -56,21 +60,39 @@ class Contrast(Feature):
     def measure(self, sample: Sample, symmetric: bool) -> dict[str, Any]:
         columns, doppler_bins = sample()
         profile = columns.mean(1)
-        lift = profile - clutter_floor(profile)
-        body = self._body_bin(lift, doppler_bins)
+        fall = roll_off(profile)
+        usual_fall_db = fall.median(0).values / NEPERS_PER_DB
         # Noise, spurs and static echoes vary alike from burst to burst in every bin. A target varies more.
         unrest = self._by_distance(columns.var(1))
-        usual_distance = body.abs().median() if (doppler_bins >= 0).any() else unrest.argmax()
-        follow = bool(usual_distance > TRAVELS_BEYOND * self.count) if self.follow_body is None else self.follow_body
-        signal = self._by_distance(lift.gather(1, (self.signed + body[:, None]) % self.count)) if follow else unrest
-        peak = int(signal.argmax())
-        reach = peak + int((signal[peak:] > CROP_LEVEL * signal[peak]).cumprod(0).sum())
-        bins = min(max(8 * math.ceil(reach * (LIMB_MARGIN if follow else 1) / 4), FEWEST_BINS), self.count)
+        unrest[usual_fall_db[: len(unrest)] > STOP_BAND_DB] = 0
+        if self.directionless:  # the two end bins of a real signal's spectrum are real, and so vary more
+            unrest[0] = unrest[-1] = 0
+        tracked = self._body_bin(profile - clutter_floor(profile), doppler_bins)
+        usual_distance = tracked.abs().median() if (doppler_bins >= 0).any() else unrest.argmax()
+        # With one channel a body is on both sides of zero, where it cannot be told from clutter.
+        travels = bool(usual_distance > TRAVELS_BEYOND * self.count) and not self.directionless
+        follow = travels if self.follow_body is None else self.follow_body
+        is_shaped = bool(usual_fall_db.quantile(0.75) > (FLAT_FOR_BODY_DB if follow else FLAT_FOR_LEVEL_DB))
+        flatten = is_shaped if self.flatten is None else self.flatten
+        profile = profile + fall if flatten else profile
+        signal, margin = (self._lift_about_body(profile, doppler_bins), LIMB_MARGIN) if follow else (unrest, 1)
+        bins = self._crop_bins(signal, margin)
         # Where nothing travels, loudness is evidence. Ready-made spectrograms are often scaled file by file.
         level = float(noise_floor(profile).median()) if self.is_iq and not follow else None
         chosen = {"follow_body": follow, "approach": symmetric and follow, "bins": bins, "level": level}
-        chosen["fold"] = not follow
+        chosen |= {"fold": not follow, "flatten": flatten}
         return {key: value for key, value in chosen.items() if getattr(self, key) is None}
+
+    def _lift_about_body(self, profile: Tensor, doppler_bins: Tensor) -> Tensor:
+        lift = profile - clutter_floor(profile)
+        body = self._body_bin(lift, doppler_bins)
+        return self._by_distance(lift.gather(1, (self.signed + body[:, None]) % self.count))
+
+    def _crop_bins(self, signal: Tensor, margin: float) -> int:
+        """The height that holds a target, from its mean `signal` at each distance from the middle."""
+        peak = int(signal.argmax())
+        reach = peak + int((signal[peak:] > CROP_LEVEL * signal[peak]).cumprod(0).sum())
+        return min(max(8 * math.ceil(reach * margin / 4), FEWEST_BINS), self.count)
 
     def _by_distance(self, values: Tensor) -> Tensor:
         """The mean of (window, Doppler) at each distance from bin 0, above its usual level."""
@@ -89,6 +111,9 @@ class Contrast(Feature):
         east, north = ((known * part).sum(1, keepdim=True) for part in (angles.cos(), angles.sin()))
         tracked = east * self.angle.cos() + north * self.angle.sin()
         return self.signed[torch.where(known.sum(1, keepdim=True) > 0, tracked, smooth).argmax(1)]
+
+    def condition(self, columns: Tensor) -> Tensor:
+        return columns + roll_off(columns.mean(1))[:, None] if self.flatten else columns
 
     def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
         height = self.bins or self.count
