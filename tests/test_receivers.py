@@ -70,16 +70,16 @@ def test_classes_that_do_not_stand_out_of_their_scene_are_not_overruled(tmp_path
         assert [window.predicted == "empty" for window in model.watch().feed(samples)] == [is_empty]
 
 
-@pytest.mark.parametrize("is_real", [False, True])
-def test_default_learns_behind_a_low_pass_and_exports(tmp_path, is_real):
+@pytest.mark.parametrize(("trained_on", "is_real"), [("flat", False), ("cut off", True)])
+def test_default_works_behind_a_low_pass(tmp_path, trained_on, is_real):
     for seed in range(120):
         label = ("animal", "human")[seed % 2]
         path = tmp_path / ("train" if seed < 80 else "test") / label / f"{seed}.wav"
         path.parent.mkdir(parents=True, exist_ok=True)
-        samples = received(label, "cut off", is_real, seed)
+        samples = received(label, trained_on if seed < 80 else "cut off", is_real, seed)
         soundfile.write(path, samples if is_real else pairs(samples), RATE_HZ, "FLOAT")
     model = udoppler.train(tmp_path / "train", steps=120, split="none", settings={"batch_size": 32})
-    if is_real:  # one export covers all that either needs
+    if is_real:  # other tests export I/Q models
         model.export(tmp_path / "a.onnx")
         model = udoppler.load(tmp_path / "a.onnx")
     scores = udoppler.evaluate(model, tmp_path / "test")

@@ -1,16 +1,18 @@
 """The noise floor, the clutter and the receiver's roll-off, estimated from a window's own mean spectrum."""
 
-import math
-
 import torch
 from torch import Tensor
 
 from udoppler.nn.flips import mirror
+from udoppler.nn.spectrum import NEPERS_PER_DB
 
-LARGEST_RANGE = 90 * math.log(10) / 10  # 90 dB: below that lies rounding, which differs between runtimes
+LARGEST_RANGE = 90 * NEPERS_PER_DB  # 90 dB: below that lies rounding, which differs between runtimes
 CLUTTER_BAND = 1 / 8  # of the Doppler axis, each side of zero
 WIDEST_LINE_BINS = 8
 LOWEST_MOVING_BIN = 2  # removing a burst's offset dents the bins below it
+DEEPEST_FALL = 10 * NEPERS_PER_DB  # further down a low-pass, leakage from strong bins would pass for a target
+MOST_MARGIN = 0.2  # nepers: a floor that rests on one or two bins is less sure than the quartile of them all
+FLAT_WITHIN = 3 * NEPERS_PER_DB
 
 
 def signed_bins(count: int, device: torch.device | None = None) -> Tensor:
@@ -48,6 +50,16 @@ def background(profile: Tensor, from_bin: int) -> Tensor:
 
 
 def roll_off(profile: Tensor) -> Tensor:
-    """(window, Doppler): how far the background has fallen since the edge of the clutter band."""
+    """(window, Doppler): how far the background has fallen since the edge of the clutter band. Zero if it is flat."""
     level = background(profile, clutter_edge(profile))
-    return level[:, :1] - level
+    is_shaped = ((level[:, :1] - noise_floor(profile)) / FLAT_WITHIN - 1).clamp(0, 1)  # a step would round two ways
+    return is_shaped * (level[:, :1] - level)
+
+
+def scene_floor(profile: Tensor, directionless: bool) -> Tensor:
+    """(window, Doppler): the level that an empty scene hardly exceeds, whatever the shape of the receiver's noise."""
+    noise, outer = noise_floor(profile), background(profile, clutter_edge(profile))
+    # With one channel a target is on both sides of zero, and differs from clutter only as a bump.
+    raised = background(profile, LOWEST_MOVING_BIN) if directionless else torch.maximum(clutter_floor(profile), outer)
+    excess = (torch.maximum(raised, outer[:, :1] - DEEPEST_FALL) - noise).clamp_min(0)
+    return noise + excess + (excess / 2).clamp_max(MOST_MARGIN)

@@ -5,14 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from udoppler.core.radar import Framing, Radar
-from udoppler.nn.floors import LOWEST_MOVING_BIN, background, clutter_edge, clutter_floor, noise_floor
-from udoppler.nn.spectrum import NEPERS_PER_DB, BurstSpectrum, bridge_dead_bursts
+from udoppler.nn.floors import LOWEST_MOVING_BIN, clutter_floor, scene_floor
+from udoppler.nn.spectrum import BurstSpectrum, bridge_dead_bursts
 
 NOISE_WINDOWS = 128
 THRESHOLD_DEVIATIONS = 5.5  # the maximum is Gumbel-distributed, so noise passes about once in 2,000 windows
 CELL = (4, 3)  # bursts, bins
-DEEPEST_FALL = 10 * NEPERS_PER_DB  # further down a low-pass, leakage from strong bins would pass for a target
-MOST_MARGIN = 0.2  # nepers: a floor that rests on one or two bins is less sure than the quartile of them all
 
 
 class Detector(nn.Module):
@@ -27,7 +25,7 @@ class Detector(nn.Module):
     def __init__(self, radar: Radar, framing: Framing, lenient: bool = False) -> None:
         super().__init__()
         self.spectrum, self.window_bursts = BurstSpectrum(radar, framing), framing.window_bursts
-        self.directionless, self.lenient = radar.directionless, lenient
+        self.directionless, self.lenient = radar.directionless, lenient and not radar.directionless
         self.register_buffer("noise_mean", torch.zeros(2))
         self.register_buffer("noise_deviation", torch.ones(2))
 
@@ -35,19 +33,10 @@ class Detector(nn.Module):
         noise = self.spectrum.white_noise(NOISE_WINDOWS * self.window_bursts)
         self.noise_deviation, self.noise_mean = torch.std_mean(self._peaks(noise.unflatten(0, (NOISE_WINDOWS, -1))), 0)
 
-    def _floor(self, profile: Tensor) -> Tensor:
-        noise, outer = noise_floor(profile), background(profile, clutter_edge(profile))
-        if self.directionless:  # a target is on both sides of zero, and differs from clutter only as a bump
-            raised = background(profile, LOWEST_MOVING_BIN)
-        elif self.lenient:
-            return clutter_floor(profile)
-        else:
-            raised = torch.maximum(clutter_floor(profile), outer)
-        excess = (torch.maximum(raised, outer[:, :1] - DEEPEST_FALL) - noise).clamp_min(0)
-        return noise + excess + (excess / 2).clamp_max(MOST_MARGIN)
-
     def _peaks(self, columns: Tensor) -> Tensor:
-        power = (columns - self._floor(columns.mean(1))[:, None]).clamp_max(30).exp()
+        profile = columns.mean(1)
+        floor = clutter_floor(profile) if self.lenient else scene_floor(profile, self.directionless)
+        power = (columns - floor[:, None]).clamp_max(30).exp()
         if self.directionless:
             power = power[..., LOWEST_MOVING_BIN : self.spectrum.bins // 2]
         short = functional.avg_pool2d(power[:, None], CELL, stride=(2, 1))[:, 0]

@@ -10,7 +10,7 @@ from matplotlib.image import AxesImage
 
 from udoppler.core.arrays import Array
 from udoppler.core.radar import Framing, Radar
-from udoppler.nn.floors import clutter_floor, signed_bins
+from udoppler.nn.floors import scene_floor, signed_bins
 from udoppler.nn.spectrum import NEPERS_PER_DB, BurstSpectrum, bridge_dead_bursts
 from udoppler.report.style import POWER_COLOURS, VERMILION
 
@@ -50,7 +50,8 @@ class DopplerAxes:
     def snr_db(self, windows: Array) -> Array:
         """For each window: its strongest Doppler bin, on average, over the noise and clutter there."""
         profile = bridge_dead_bursts(self.spectrum(torch.tensor(windows))).mean(1)
-        return np.asarray((profile - clutter_floor(profile)).amax(1).numpy() / NEPERS_PER_DB)
+        lift = profile - scene_floor(profile, self.radar.directionless)
+        return np.asarray(lift.amax(1).numpy() / NEPERS_PER_DB)
 
     def extent(self, bursts: float) -> tuple[float, float, float, float]:
         bins, per_bin = self.spectrum.bins, self.doppler_unit[0]

@@ -87,7 +87,7 @@ def draw_augmentations(framed: Framed) -> Picture:
     row, window = int(framed.last_shift.argmax()), framed.framing.window_bursts
     shifts = [shift for shift in (window // 4, window // 2, 3 * window // 4) if shift <= framed.last_shift[row]]
     panels = {"As recorded": (0, 0)} | {f"Shift {shift}": (shift, 0) for shift in shifts}
-    unused = "" if framed.tracks.symmetric else "\n(no longer its class)"
+    unused = "" if framed.tracks.symmetric else "\n(may change its class)"
     panels |= {f"Flip: {name}{unused}": (0, bits) for name, bits in FLIP_BITS.items()}
     shift, flips = np.array(list(panels.values())).T
     samples, bins = map(torch.tensor, framed.gather(Windows(np.full(len(panels), row), shift, flips)))

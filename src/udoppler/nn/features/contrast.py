@@ -17,7 +17,7 @@ TRAVELS_BEYOND = 0.04  # of the Doppler axis: a body that is usually farther fro
 CROP_LEVEL = 0.05  # of the target's peak: where the crop ends
 LIMB_MARGIN = 1.75  # limbs are faint beside a travelling body, and reach this much farther
 FEWEST_BINS = 24
-FLAT_FOR_BODY_DB, FLAT_FOR_LEVEL_DB = 3.0, 12.0  # a slope in the noise hides a weak body long before it spoils a level
+HARMLESS_FALL_DB = 12.0  # of the noise, for targets that stay
 STOP_BAND_DB = 30.0  # so far down a receiver's low-pass, only leakage is left
 NARROW_WEIGHT = 0.4  # what a narrow line counts for in finding the body, beside a wide one
 TIE_BREAK = 0.013  # keeps an exact tie from falling differently in different runtimes
@@ -72,8 +72,9 @@ class Contrast(Feature):
         # With one channel a body is on both sides of zero, where it cannot be told from clutter.
         travels = bool(usual_distance > TRAVELS_BEYOND * self.count) and not self.directionless
         follow = travels if self.follow_body is None else self.follow_body
-        is_shaped = bool(usual_fall_db.quantile(0.75) > (FLAT_FOR_BODY_DB if follow else FLAT_FOR_LEVEL_DB))
-        flatten = is_shaped if self.flatten is None else self.flatten
+        # A slope in the noise hides a weak body, and the next receiver may have one where this has none.
+        needs_flattening = follow or bool(usual_fall_db.quantile(0.75) > HARMLESS_FALL_DB)
+        flatten = needs_flattening if self.flatten is None else self.flatten
         profile = profile + fall if flatten else profile
         signal, margin = (self._lift_about_body(profile, doppler_bins), LIMB_MARGIN) if follow else (unrest, 1)
         bins = self._crop_bins(signal, margin)
