@@ -149,6 +149,37 @@ def test_own_network_trains_saves_and_loads(tones, tmp_path, outputs):
         udoppler.train(tones, "base-cnn", network=nn.Conv2d(3, 1, 1), steps=1)
 
 
+class Recurrent(nn.Module):
+    def __init__(self, shape, outputs):
+        super().__init__()
+        self.rnn = nn.GRU(shape[0] * shape[1], outputs, batch_first=True)
+
+    def forward(self, images):
+        return self.rnn(images.flatten(1, 2).transpose(1, 2))[0][:, -1]
+
+
+def test_different_own_networks_are_listed_combined_and_loaded(tones, tmp_path):
+    networks = [Recurrent, lambda shape, outputs: nn.Sequential(nn.Flatten(), nn.LazyLinear(outputs))]
+    first, last = (udoppler.train(tones, "base-cnn", network=network, steps=2) for network in networks)
+    assert first.layers().splitlines()[1].split() == ["rnn", "GRU", "32", "x", "1", "387"]
+    blend = udoppler.ensemble([first, udoppler.train(tones, "base-cnn", steps=2), last])
+    blend.save(tmp_path / "blend")
+    pd.testing.assert_frame_equal(udoppler.load(tmp_path / "blend", networks).predict(tones), blend.predict(tones))
+
+
+@pytest.mark.parametrize(
+    ("network", "message"),
+    [
+        ("tcn", "For a built-in one"),
+        (lambda: nn.Flatten(), "build one from"),
+        (nn.Sequential(nn.Flatten(2), nn.GRU(126 * 32, 1)), "gives a tuple"),
+    ],
+)
+def test_a_network_of_the_wrong_form_is_explained(tones, network, message):
+    with pytest.raises(udoppler.InputError, match=message):
+        udoppler.train(tones, "base-cnn", network=network, steps=1)
+
+
 def test_adapting_learns_new_classes_or_keeps_the_old(model, unseen, tmp_path):
     for label, shift in {"car": 0.3, "cart": -0.3, "drone": 0.4}.items():
         for take in range(4):

@@ -1,6 +1,7 @@
 """The whole path from samples to probabilities as one module. Prediction and export both run it."""
 
 import copy
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -26,6 +27,7 @@ from udoppler.scoring.blending import combine
 OWN_NETWORK = "own"
 
 OwnNetwork = nn.Module | Callable[[Shape, int], nn.Module]
+OwnNetworks = OwnNetwork | list[OwnNetwork] | tuple[OwnNetwork, ...] | None  # one for all members, or one each
 
 
 def build_feature(recipe: Recipe, radar: Radar, framing: Framing) -> Feature:
@@ -72,13 +74,21 @@ class Classifier(nn.Module):
                 "This model has a network of your own, and a model folder holds no code. In Python, pass it as "
                 "`udoppler.load(path, network=...)`. For the command line, export the model to ONNX."
             )
-        network = copy.deepcopy(own).cpu() if isinstance(own, nn.Module) else own(self.image_shape, outputs)
+        try:
+            network = copy.deepcopy(own).cpu() if isinstance(own, nn.Module) else own(self.image_shape, outputs)
+        except TypeError as error:
+            raise InputError(
+                f"`network` must be a torch module, or build one from (image_shape, outputs): {error}. "
+                'For a built-in one, give settings={"network": NAME}.'
+            ) from error
         needed = f"It must map (batch, {', '.join(map(str, self.image_shape))}) to (batch, {outputs}) logits."
         try:
             with torch.no_grad():
                 logits = network.eval()(images.contiguous())
         except RuntimeError as error:
             raise InputError(f"Your network does not take this recipe's images ({error}). {needed}") from error
+        if not isinstance(logits, Tensor):
+            raise InputError(f"Your network gives a {type(logits).__name__}, not one tensor. {needed}")
         if logits.shape[0] != len(images) or logits[0].numel() not in (outputs, self.class_count):
             raise InputError(f"Your network gives shape {tuple(logits.shape)}. {needed}")
         return network
@@ -140,10 +150,15 @@ class Committee(nn.Module):
         return blended, torch.stack([presence[number] for number in self.presence_from]).mean(0)
 
 
-def build_module(blueprint: Single | Blend, card: Card, own: OwnNetwork | None = None) -> nn.Module:
-    if isinstance(blueprint, Single):
-        return Classifier(blueprint, card, own)
-    return Committee(blueprint, [build_module(member, card, own) for member in blueprint.members])
+def build_module(blueprint: Single | Blend, card: Card, own: OwnNetworks = None) -> nn.Module:
+    networks = iter(own) if isinstance(own, list | tuple) else itertools.repeat(own)
+
+    def built(part: Single | Blend) -> nn.Module:
+        if isinstance(part, Blend):
+            return Committee(part, [built(member) for member in part.members])
+        return Classifier(part, card, next(networks, None) if part.recipe.network["name"] == OWN_NETWORK else None)
+
+    return built(blueprint)
 
 
 def for_inference(module: nn.Module) -> nn.Module:

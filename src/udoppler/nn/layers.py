@@ -10,11 +10,17 @@ def parameter_count(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
 
 
+def _is_layer(module: nn.Module) -> bool:
+    return isinstance(module, nn.MultiheadAttention) or not list(module.children())
+
+
 def describe_layers(network: nn.Module, image_shape: tuple[int, ...]) -> str:
     rows = [("input", "", " x ".join(map(str, image_shape)), "")]
-    names = {module: name for name, module in network.named_modules() if not list(module.children())}
+    names = {module: name for name, module in network.named_modules() if _is_layer(module)}
 
-    def note(module: nn.Module, _: Any, output: torch.Tensor) -> None:
+    def note(module: nn.Module, _: Any, output: Any) -> None:
+        while not isinstance(output, torch.Tensor):  # recurrent and attention layers give their state too
+            output = output[0]
         shape, count = " x ".join(map(str, output.shape[1:])), parameter_count(module)
         rows.append((names[module], type(module).__name__, shape, f"{count:,}" if count else ""))
 

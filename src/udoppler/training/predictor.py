@@ -8,7 +8,7 @@ from torch import nn
 from udoppler.core.arrays import Array
 from udoppler.core.card import Card
 from udoppler.core.errors import InputError
-from udoppler.nn.classifier import OwnNetwork, build_module, for_inference
+from udoppler.nn.classifier import OwnNetworks, build_module, for_inference
 from udoppler.training.checkpoint import flat_copies
 from udoppler.training.hardware import default_device, reuse_freed_memory
 
@@ -21,13 +21,17 @@ class TorchPredictor:
         self.fast = for_inference(self.module)
 
     @classmethod
-    def from_bytes(cls, weights: bytes, card: Card, own: OwnNetwork | None, source: object) -> "TorchPredictor":
+    def from_bytes(cls, weights: bytes, card: Card, own: OwnNetworks, source: object) -> "TorchPredictor":
         with torch.random.fork_rng([]):
             module = build_module(card.blueprint, card, own)
         try:
             module.load_state_dict(safetensors.torch.load(weights))
         except (RuntimeError, safetensors.SafetensorError) as error:
-            cure = "Pass the network that it was trained with." if own else "Restore it, or train again."
+            cure = (
+                "Pass the network that it was trained with, or a list for an ensemble."
+                if own
+                else "Restore it, or train again."
+            )
             raise InputError(f"{source} does not fit the model's network. {cure}") from error
         return cls(module.eval())
 

@@ -24,7 +24,7 @@ from udoppler.scoring.summary import Predictions, figure, headline, may_be_chanc
 from udoppler.workflows.folder import WEIGHTS, Contents, read_folder, write_folder
 
 if TYPE_CHECKING:
-    from udoppler.nn.classifier import OwnNetwork
+    from udoppler.nn.classifier import OwnNetworks
     from udoppler.training.predictor import TorchPredictor
 
 Data = TrackSet | PathLike
@@ -137,7 +137,7 @@ class Model:
         return f"<table>{''.join(rows)}</table>"
 
 
-def load(path: PathLike | Model, network: OwnNetwork | None = None) -> Model:
+def load(path: PathLike | Model, network: OwnNetworks = None) -> Model:
     """Open a model folder or an exported .onnx. `network` is needed for a model trained with one of your own."""
     if isinstance(path, Model):
         return path
