@@ -19,7 +19,6 @@ VARIANTS = [
     "default:",
     "the organisers' spectrogram: feature=spectrogram",
     "no clutter removal: feature.remove_clutter=false",
-    "no flattening: feature.flatten=false",
     "no position channel: feature.position=false",
     "no augmentation: " + " ".join(f"augment.{name}=0" for name in NO_AUGMENTATION),
     "no weight averaging: schedule=anneal",

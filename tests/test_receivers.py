@@ -12,6 +12,7 @@ from scipy.signal import resample_poly
 import udoppler
 from udoppler.core.radar import Framing, Radar
 from udoppler.nn.features.contrast import Contrast
+from udoppler.nn.floors import roll_off
 from udoppler.nn.presence import Detector
 from udoppler.simulation.scene import PULSE_RATE_HZ, Site, record
 
@@ -45,6 +46,15 @@ def test_a_weak_body_is_found_under_any_low_pass(response, body, recedes):
     feature = Contrast(Radar(), FRAMING, follow_body=True, approach=True, bins=32, flatten=True)
     image = feature(feature.columns(windows(samples)), torch.full((1, 32), -1))[0]
     assert 16 * image[1, 16, 0] == pytest.approx(body, abs=1)
+
+
+def test_the_tail_of_wide_clutter_is_not_taken_for_a_low_pass():
+    distance = torch.fft.fftfreq(256, 1 / 256).abs()
+    clutter, low_pass = (1 + 3000 * (-distance / 5).exp()).log(), torch.where(distance < 40, 9.0, 0.0)
+    fall = roll_off(torch.stack([clutter, low_pass]))
+    assert clutter[32] > 1.5
+    assert not fall[0].any()
+    torch.testing.assert_close(low_pass + fall[1], torch.full((256,), 9.0))
 
 
 @pytest.mark.parametrize("is_real", [False, True])

@@ -12,7 +12,8 @@ WIDEST_LINE_BINS = 8
 LOWEST_MOVING_BIN = 2  # removing a burst's offset dents the bins below it
 DEEPEST_FALL = 10 * NEPERS_PER_DB  # further down a low-pass, leakage from strong bins would pass for a target
 MOST_MARGIN = 0.2  # nepers: a floor that rests on one or two bins is less sure than the quartile of them all
-FLAT_WITHIN = 3 * NEPERS_PER_DB
+# Wide clutter may still be this far over the floor at its band's edge, but is gone half as far out again.
+STRONGEST_CLUTTER_TAIL, FLAT_WITHIN = 15 * NEPERS_PER_DB, 3 * NEPERS_PER_DB
 
 
 def signed_bins(count: int, device: torch.device | None = None) -> Tensor:
@@ -51,8 +52,10 @@ def background(profile: Tensor, from_bin: int) -> Tensor:
 
 def roll_off(profile: Tensor) -> Tensor:
     """(window, Doppler): how far the background has fallen since the edge of the clutter band. Zero if it is flat."""
-    level = background(profile, clutter_edge(profile))
-    is_shaped = ((level[:, :1] - noise_floor(profile)) / FLAT_WITHIN - 1).clamp(0, 1)  # a step would round two ways
+    edge = clutter_edge(profile)
+    level = background(profile, edge) - noise_floor(profile)
+    excess = torch.maximum(level[:, :1] - STRONGEST_CLUTTER_TAIL, level[:, edge * 3 // 2, None] - FLAT_WITHIN)
+    is_shaped = (excess / FLAT_WITHIN).clamp(0, 1)  # a step could fall differently in different runtimes
     return is_shaped * (level[:, :1] - level)
 
 

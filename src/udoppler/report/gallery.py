@@ -31,7 +31,7 @@ class Mistake:
 
 def _draw(scale: DopplerAxes, columns_db: Array, reliance: Array, bins: Array) -> Picture:
     figure = Picture((4.2, 2.3))
-    left, right = figure.add_axes((0.14, 0.2, 0.41, 0.77)), figure.add_axes((0.57, 0.2, 0.41, 0.77))
+    left, right = figure.add_axes((0.14, 0.2, 0.4, 0.77)), figure.add_axes((0.585, 0.2, 0.4, 0.77))
     scale.draw(left, columns_db)
     scale.draw(right, columns_db, colours="gray")
     heat = np.fft.fftshift(reliance.clip(0), 1).T / max(reliance.max(), 1e-6)
