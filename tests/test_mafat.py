@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import mafat_rows, run, write_mafat
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays_of
 
 import udoppler
 from udoppler.core.radar import Framing
 from udoppler.data.windows import Framed
+from udoppler.formats.numpy_pickle import load_arrays
 from udoppler.workflows.predictions import write_predictions
 
 FRAMING = Framing(burst_samples=128, window_bursts=32)
@@ -114,3 +118,37 @@ def test_pickle_that_names_other_code_is_refused_unrun(tmp_path):
     assert "not a NumPy array constructor" in result.stderr
     assert "Traceback" not in result.stderr
     assert not (tmp_path / "ran").exists()
+
+
+def test_pickle_cannot_pass_bytes_off_as_objects(tmp_path):
+    path, arrays = write_mafat(tmp_path, "Training Set V1", mafat_rows(2))
+
+    class UnflaggedObjects:
+        def __reduce__(self):
+            constructor, arguments, state = np.dtype(object).__reduce__()
+            return constructor, arguments, (*state[:-1], 0)
+
+    class Pointers:
+        def __reduce__(self):
+            return *np.empty(0).__reduce__()[:2], (1, (6,), UnflaggedObjects(), False, bytes(48))
+
+    path.with_suffix(".pkl").write_bytes(pickle.dumps(arrays | {"segment_id": Pointers()}))
+    assert set(load_arrays(path.with_suffix(".pkl"))) == {"iq_sweep_burst", "doppler_burst"}
+    with pytest.raises(udoppler.InputError, match="not a MAFAT set"):
+        udoppler.read(path)
+
+
+@given(
+    array=arrays_of.arrays(
+        st.sampled_from(["u1", "<i4", ">i4", "<f4", "<c16", ">c8"]), arrays_of.array_shapes(min_dims=3, min_side=0)
+    ),
+    protocol=st.integers(3, 5),
+    data=st.data(),
+)
+def test_pickled_numbers_come_back_in_any_layout(tmp_path_factory, array, protocol, data):
+    array = array.transpose(data.draw(st.permutations(range(array.ndim))))
+    path = tmp_path_factory.getbasetemp() / "layout.pkl"
+    path.write_bytes(pickle.dumps({"numbers": array, "names": np.array(["human", None])}, protocol))
+    loaded = load_arrays(path)
+    assert list(loaded) == ["numbers"]
+    np.testing.assert_array_equal(loaded["numbers"], array, strict=True)

@@ -58,9 +58,9 @@ def _read_pickle(path: Path, settings: Settings) -> Recording:
     """Segments are stored in order of id, so that adjacent ones touch."""
     arrays = load_arrays(path)
     keys = ("segment_id", "iq_sweep_burst", "doppler_burst")
-    if not isinstance(arrays, dict) or not all(key in arrays for key in keys):
-        raise InputError(f"it is not a MAFAT set, which is a dict of {listing(keys)}.")
-    ids, iq, bins = (np.asarray(arrays[key]) for key in keys)
+    if not all(key in arrays for key in keys):
+        raise InputError(f"it is not a MAFAT set, which is a dict of the numeric arrays {listing(keys)}.")
+    ids, iq, bins = (arrays[key] for key in keys)
     if (iq.shape, bins.shape) != ((len(ids), PULSES, BURSTS), (len(ids), BURSTS)) or iq.dtype.kind != "c":
         raise InputError(f"its arrays have shapes {iq.shape} and {bins.shape} for {len(ids)} ids. Download it again.")
     order = np.argsort(ids, kind="stable")
