@@ -58,7 +58,7 @@ class Recipe(Record):
     calibrate: bool = False
     members: int = Field(default=1, ge=1, le=64)
     ensemble: Literal["bagging", "boosting"] = "bagging"
-    precision: Literal["auto", "fp32"] = "auto"
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
     capture_graph: bool = False
     checkpoint_s: Positive = 10
 

@@ -30,7 +30,9 @@ class Stepper:
         self.optimizers = build_optimizers(network, recipe)
         self.network = accelerator.prepare_model(network)
         self.forward = self.network
-        self.use_bf16 = recipe.precision == "auto" and has_bf16(device)
+        # A user's network may hold an operation that bfloat16 lacks, or that needs more than its three digits.
+        allows_bf16 = recipe.precision == "bf16" or (recipe.precision == "auto" and isinstance(network, Network))
+        self.use_bf16 = allows_bf16 and has_bf16(device)
         self.micro_batch = network.cpu_micro_batch if isinstance(network, Network) and device.type == "cpu" else None
         if isinstance(network, Network) and network.is_launch_bound and recipe.capture_graph and device.type == "cuda":
             self.forward = torch.compile(self.network, backend="cudagraphs", dynamic=False)
