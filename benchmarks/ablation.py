@@ -27,9 +27,9 @@ VARIANTS = [
 ]
 
 
-def score(tracks, validation, settings, steps, seed):
+def score(dataset, validation, settings, steps, seed):
     split = "none" if validation else "auto"
-    model = udoppler.train(tracks, steps=steps, seed=seed, split=split, settings={"refit": False} | settings)
+    model = udoppler.train(dataset, steps=steps, seed=seed, split=split, settings={"refit": False} | settings)
     scores = udoppler.evaluate(model, validation) if validation else model.validation
     return scores[headline(len(model.classes))[0]], model.card.training["seconds"]
 
@@ -42,12 +42,12 @@ def main():
     parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_intermixed_args()
-    tracks, validation = udoppler.read(args.data), args.validation and udoppler.read(args.validation)
+    dataset, validation = udoppler.read(args.data), args.validation and udoppler.read(args.validation)
     print("| Variant | Mean | Each seed | Seconds |\n|---|---|---|---|")
     for variant in args.variants:
         name, _, pairs = variant.partition(":")
         settings = parse_settings(pairs.split())
-        runs = [score(tracks, validation, settings, args.steps, seed) for seed in range(args.seeds)]
+        runs = [score(dataset, validation, settings, args.steps, seed) for seed in range(args.seeds)]
         scores, seconds = zip(*runs, strict=True)
         each = ", ".join(f"{value:.3f}" for value in scores)
         print(f"| {name} | {statistics.mean(scores):.3f} | {each} | {statistics.mean(seconds):.0f} |", flush=True)

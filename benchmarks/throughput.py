@@ -100,21 +100,21 @@ def ours(name, folder, seconds):
 
     if name in plain.NETWORKS:
         return network_rates(*our_trainer(name), seconds)
-    tracks = udoppler.read(folder / "set.csv")
+    dataset = udoppler.read(folder / "set.csv")
     if name.startswith("export"):
         travels = name == "export"  # as walking targets do; the other is for events in place, with labelled flips
         settings = {"feature.follow_body": travels, "feature.bins": 64}
-        few = replace(tracks[:256], symmetric=travels)
+        few = replace(dataset[:256], symmetric=travels)
         udoppler.train(few, steps=2, split="none", settings=settings).export(folder / "default.onnx")
         model = udoppler.load(folder / "default.onnx")
-        framed = model.frame(tracks)
+        framed = model.frame(dataset)
         inputs = {n: framed.gather(framed.covering()[:n]) for n in (BATCH, 1)}
         return {f"infer_{n}": rate(lambda n=n: model.predictor(*inputs[n]), n, seconds) for n in inputs}
     if name == FED:
-        stream = udoppler.batches(tracks, "alexnet", batch_size=BATCH, device=DEVICE)
+        stream = udoppler.batches(dataset, "alexnet", batch_size=BATCH, device=DEVICE)
         return {"windows_per_s": fed_rate(our_trainer("base-cnn")[0], stream, seconds)}
     recipe, size = ("alexnet", 256) if name == "loader" else ("scalogram", BATCH)
-    stream = udoppler.batches(tracks, recipe, batch_size=size, device=DEVICE)
+    stream = udoppler.batches(dataset, recipe, batch_size=size, device=DEVICE)
     return {"windows_per_s": rate(stream.__next__, size, seconds)}
 
 

@@ -39,12 +39,12 @@ def test_another_radar_lands_on_the_same_speed_and_time(carrier_hz, rate_hz):
 
 
 def test_a_recording_at_another_rate_scores_as_at_the_models_own(tmp_path, model, unseen):
-    tracks = udoppler.read(unseen)[:32:4]
-    for row in range(len(tracks)):
+    dataset = udoppler.read(unseen)[:32:4]
+    for row in range(len(dataset)):
         write_wav(
-            tmp_path / f"{row}.wav", scipy.signal.resample_poly(tracks.samples(row), 441, 64, padtype="edge"), 11025
+            tmp_path / f"{row}.wav", scipy.signal.resample_poly(dataset.samples(row), 441, 64, padtype="edge"), 11025
         )
-    np.testing.assert_allclose(model.predict(tmp_path)["p_human"], model.predict(tracks)["p_human"], atol=0.1)
+    np.testing.assert_allclose(model.predict(tmp_path)["p_human"], model.predict(dataset)["p_human"], atol=0.1)
 
 
 def test_axes_that_cannot_be_matched_are_refused(tmp_path, model):
@@ -58,14 +58,14 @@ def test_axes_that_cannot_be_matched_are_refused(tmp_path, model):
 def test_mixed_rates_are_brought_to_one(tmp_path):
     for rate in (1000, 1500):
         write_wav(tmp_path / f"{rate}.wav", tone(4 * rate, 100 / rate), rate)
-    tracks = udoppler.read(tmp_path)
-    assert tracks.radar.pulse_rate_hz == 1000
-    assert [peak_hz(tracks, row) for row in (0, 1)] == pytest.approx([100, 100], abs=0.3)
+    dataset = udoppler.read(tmp_path)
+    assert dataset.radar.pulse_rate_hz == 1000
+    assert [peak_hz(dataset, row) for row in (0, 1)] == pytest.approx([100, 100], abs=0.3)
 
 
 def test_spectrograms_of_another_size_are_interpolated(tmp_path):
     write_toml(tmp_path, 'axes = ["time", "doppler"]\nscale = "db"\nzero_doppler = "first"\nduration_s = 2')
     for name, size in (("a", 32), ("b", 32), ("c", 64)):
         np.save(tmp_path / f"{name}.npy", np.tile(30.0 * (np.arange(size) == 3 * size // 4), (size, 1)))
-    tracks = udoppler.read(tmp_path)
-    np.testing.assert_allclose(tracks.samples(2), tracks.samples(0))
+    dataset = udoppler.read(tmp_path)
+    np.testing.assert_allclose(dataset.samples(2), dataset.samples(0))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from udoppler.core.recipe import Recipe, load_recipe
-from udoppler.formats.settings import Settings
+from udoppler.core.settings import Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
 

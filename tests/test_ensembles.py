@@ -17,9 +17,9 @@ def members(model, simulated):
 
 def test_mean_is_the_mean_of_members_with_different_features(members, simulated, tmp_path):
     udoppler.ensemble(members, "mean").save(tmp_path / "mean")
-    tracks = udoppler.read(simulated)[:8]
-    expected = np.mean([member.predict(tracks)["p_human"] for member in members], 0)
-    np.testing.assert_allclose(udoppler.load(tmp_path / "mean").predict(tracks)["p_human"], expected, atol=1e-5)
+    dataset = udoppler.read(simulated)[:8]
+    expected = np.mean([member.predict(dataset)["p_human"] for member in members], 0)
+    np.testing.assert_allclose(udoppler.load(tmp_path / "mean").predict(dataset)["p_human"], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("method", ["mean", "weighted", "logistic"])
@@ -29,9 +29,9 @@ def test_each_method_exports(members, unseen, tmp_path, method):
     assert (blend.card.blueprint.weights[0] > blend.card.blueprint.weights[1]) == (method != "mean")
     blend.export(tmp_path / "a.onnx")
     for rows in (slice(1), slice(12, 19)):
-        tracks = udoppler.read(unseen)[rows]
+        dataset = udoppler.read(unseen)[rows]
         pd.testing.assert_frame_equal(
-            udoppler.load(tmp_path / "a.onnx").predict(tracks), blend.predict(tracks), atol=1e-3
+            udoppler.load(tmp_path / "a.onnx").predict(dataset), blend.predict(dataset), atol=1e-3
         )
 
 
@@ -57,9 +57,9 @@ def test_a_recipe_can_ask_for_several_members(tmp_path, kind):
 
 
 def test_bagging_resamples_whole_tracks_within_each_class(simulated):
-    tracks = udoppler.read(simulated)
-    emphasis = pd.Series(bagged(tracks, np.ones(len(tracks), bool), [0]))
-    assert (emphasis.groupby(tracks.table["label"]).mean() == 1).all()
+    dataset = udoppler.read(simulated)
+    emphasis = pd.Series(bagged(dataset, np.ones(len(dataset), bool), [0]))
+    assert (emphasis.groupby(dataset.table["label"]).mean() == 1).all()
     assert 0.25 < (emphasis == 0).mean() < 0.5
 
 
@@ -70,7 +70,7 @@ def test_boosting_stresses_the_rows_that_were_wrong(simulated, monkeypatch):
 
     def checked(run, in_training, *rest):
         emphasis, pool = boosted(run, in_training, *rest), run.job.source.framed
-        guess = score_rows(TorchPredictor(run.classifier), Framed(pool.tracks, pool.framing))[0].argmax(1)
+        guess = score_rows(TorchPredictor(run.classifier), Framed(pool.dataset, pool.framing))[0].argmax(1)
         agreements.append(np.array_equal(emphasis > 1, guess != run.job.labels) and (emphasis > 1).any())
         return emphasis
 

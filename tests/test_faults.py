@@ -218,9 +218,9 @@ def test_an_output_that_holds_something_else_is_left_alone(exported, model_folde
 
 def test_shards_converted_on_several_cores_keep_their_order(cache, tmp_path, monkeypatch):
     monkeypatch.setattr("udoppler.formats.cache.SHARD_FILES", 5)
-    tracks = udoppler.read(tone_folder(tmp_path / "data"))
-    assert len(tracks.store.parts) == 3
-    np.testing.assert_allclose(tracks.samples(11), tone(4096, 0.21, seed=105), atol=1e-4)
+    dataset = udoppler.read(tone_folder(tmp_path / "data"))
+    assert len(dataset.store.parts) == 3
+    np.testing.assert_allclose(dataset.samples(11), tone(4096, 0.21, seed=105), atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -15,7 +15,7 @@ from udoppler.nn.augmentations.warp import doppler_scaled, retimed
 from udoppler.nn.classifier import build_feature
 from udoppler.nn.features.contrast import Contrast
 from udoppler.nn.features.scalogram import WAVELETS, BurstWavelets
-from udoppler.nn.flips import flip_bins, flip_samples
+from udoppler.nn.flips import flip_body_bins, flip_samples
 from udoppler.nn.spectrum import BurstSpectrum, suppress_glitches
 from udoppler.simulation.scene import PULSE_RATE_HZ, WAVELENGTH_M
 from udoppler.training.images import ImageSource
@@ -63,14 +63,14 @@ def test_a_flip_moves_the_tone_and_its_marker_together(body, flips):
     samples, bins = tone(4096, 10 / 128), torch.full((1, 32), 10)
     samples[:128], bins[0, 0] = tone(128, body / 128), body
     flipped = flip_samples(window(samples), torch.tensor([flips]))[0].numpy() @ [1, 1j]
-    marker = flip_bins(bins, torch.tensor([flips]), 128)[0].numpy()
+    marker = flip_body_bins(bins, torch.tensor([flips]), 128)[0].numpy()
     np.testing.assert_array_equal(np.abs(np.fft.fft(flipped)).argmax(1), marker % 128)
     assert marker[-1 if flips & 2 else 0] == (-body % 128 if flips & 1 else body)
 
 
 def test_data_that_is_not_symmetric_is_never_flipped(tmp_path):
-    tracks = udoppler.read(tone_folder(tmp_path))
-    images, labels = next(udoppler.batches(tracks, "alexnet", batch_size=96))
+    dataset = udoppler.read(tone_folder(tmp_path))
+    images, labels = next(udoppler.batches(dataset, "alexnet", batch_size=96))
     assert ((images[:, 0].mean(2).argmax(1) < 63) == labels.bool()).all()
 
 
@@ -142,9 +142,9 @@ def test_warps_move_the_tone_and_the_tracker_together():
     batch = batch_of(tone(4096, -20 / 128), torch.full((1, 32), 108))
     faster = doppler_scaled(batch, torch.tensor([[1.25]]))
     assert (faster.columns.argmax(2) == 103).all()
-    assert (faster.doppler_bins == 103).all()
+    assert (faster.body_bins == 103).all()
     later = retimed(batch_of(tone(4096, 0.1), torch.arange(32)[None]), 1, torch.tensor([[3.0]]))
-    assert later.doppler_bins[0, :6].tolist() == [29, 30, 31, 0, 1, 2]
+    assert later.body_bins[0, :6].tolist() == [29, 30, 31, 0, 1, 2]
 
 
 @pytest.mark.parametrize("name", AUGMENTATIONS)
@@ -153,4 +153,4 @@ def test_an_augmentation_does_nothing_at_zero_and_something_at_one(name):
     idle, active = (AUGMENTATIONS[name](batch, strength) for strength in (0, 1))
     torch.testing.assert_close(idle.columns, batch.columns)
     assert active.columns.isfinite().all()
-    assert not (torch.equal(active.columns, batch.columns) and torch.equal(active.doppler_bins, batch.doppler_bins))
+    assert not (torch.equal(active.columns, batch.columns) and torch.equal(active.body_bins, batch.body_bins))

@@ -24,8 +24,8 @@ def chirps(time_s, samples=64, speed=1.5, start_m=6.0):
 
 
 def speed_of(path):
-    tracks = udoppler.read(path)
-    return peak_hz(tracks) * tracks.radar.wavelength_m / 2
+    dataset = udoppler.read(path)
+    return peak_hz(dataset) * dataset.radar.wavelength_m / 2
 
 
 @pytest.mark.parametrize("speed", [1.5, -0.8])
@@ -76,13 +76,13 @@ def write_capture(path, lanes, q_first, frame_period_s):
 @pytest.mark.parametrize("frame_period_s", [0.128, 0.2])
 def test_dca1000_capture_that_ends_in_mid_frame(tmp_path, lanes, q_first, frame_period_s):
     write_toml(tmp_path, write_capture(tmp_path / "a.bin", lanes, q_first, frame_period_s) + "swap_iq = true" * q_first)
-    tracks = udoppler.read(tmp_path / "a.bin")
-    frames = tracks.samples(0).reshape(8, 128)
+    dataset = udoppler.read(tmp_path / "a.bin")
+    frames = dataset.samples(0).reshape(8, 128)
     assert np.abs(np.fft.fft(frames, 1024)).argmax(1) == pytest.approx(
-        1024 * 1.5 / tracks.radar.velocity_span_m_s, abs=1.5
+        1024 * 1.5 / dataset.radar.velocity_span_m_s, abs=1.5
     )
-    assert tracks.radar.burst_pulses == (128 if frame_period_s > 0.128 else None)
-    assert 1024 / tracks.radar.samples_per_s == pytest.approx(8 * frame_period_s)
+    assert dataset.radar.burst_pulses == (128 if frame_period_s > 0.128 else None)
+    assert 1024 / dataset.radar.samples_per_s == pytest.approx(8 * frame_period_s)
 
 
 def test_q_first_that_is_not_declared_is_not_guessed(tmp_path):

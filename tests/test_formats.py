@@ -108,9 +108,9 @@ def expected(model, tmp_path_factory):
 def test_every_format_gives_the_same_samples_and_prediction(tmp_path, model, expected, name):
     write_toml(tmp_path, TOML)
     WRITERS[name](tmp_path / name)
-    tracks, is_coarse = udoppler.read(tmp_path / name), "8" in name
-    np.testing.assert_allclose(pairs(tracks.samples(0)), pairs(SCENE), atol=1 / 120 if is_coarse else 1e-4)
-    assert model.predict(tracks)["p_human"][0] == pytest.approx(expected, abs=0.02 if is_coarse else 1e-3)
+    dataset, is_coarse = udoppler.read(tmp_path / name), "8" in name
+    np.testing.assert_allclose(pairs(dataset.samples(0)), pairs(SCENE), atol=1 / 120 if is_coarse else 1e-4)
+    assert model.predict(dataset)["p_human"][0] == pytest.approx(expected, abs=0.02 if is_coarse else 1e-3)
 
 
 def test_swapped_iq_is_put_right(tmp_path):
@@ -133,9 +133,9 @@ def test_mono_and_identical_channels_are_one_real_signal(tmp_path, model):
 def test_an_audio_rate_is_decimated_without_aliases(tmp_path):
     write_toml(tmp_path, "carrier_hz = 24e9")
     samples = tone(96000, 300 / 48000, level=0.01, noise_level=1e-4) + tone(96000, 9000 / 48000, noise_level=0)
-    tracks = udoppler.read(write_wav(tmp_path / "a.wav", samples, 48000))
-    assert 3000 < tracks.radar.pulse_rate_hz < 3500
-    assert peak_hz(tracks) == pytest.approx(300, abs=1)
+    dataset = udoppler.read(write_wav(tmp_path / "a.wav", samples, 48000))
+    assert 3000 < dataset.radar.pulse_rate_hz < 3500
+    assert peak_hz(dataset) == pytest.approx(300, abs=1)
 
 
 def test_sigmf_annotations_are_spans_and_channels_can_be_chosen(tmp_path):
@@ -144,10 +144,10 @@ def test_sigmf_annotations_are_spans_and_channels_can_be_chosen(tmp_path):
     ]
     path = write_sigmf(tmp_path / "a", np.stack([0 * SCENE, SCENE], 1), "cf32_le", notes, num_channels=2)
     write_toml(tmp_path, "channel = 1")
-    tracks = udoppler.read(path)
-    assert tracks.table["label"].tolist() == ["a", "b"]
-    assert tracks.radar.carrier_hz == 24e9
-    np.testing.assert_array_equal(tracks.samples(1), SCENE[100:4196])
+    dataset = udoppler.read(path)
+    assert dataset.table["label"].tolist() == ["a", "b"]
+    assert dataset.radar.carrier_hz == 24e9
+    np.testing.assert_array_equal(dataset.samples(1), SCENE[100:4196])
 
 
 def test_sigmf_samples_in_another_folder_are_refused(tmp_path):

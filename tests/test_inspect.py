@@ -16,21 +16,21 @@ def test_a_balanced_set_has_no_confound(simulated):
 
 
 def test_a_class_that_follows_its_site_is_flagged(simulated):
-    tracks = udoppler.read(simulated)
-    inspection = udoppler.inspect(tracks[(tracks.table.label == "human") == (tracks.table.site == "site1")])
+    dataset = udoppler.read(simulated)
+    inspection = udoppler.inspect(dataset[(dataset.table.label == "human") == (dataset.table.site == "site1")])
     assert "`site` alone predicts the label" in repr(inspection)
     assert "'human' was seen at one site only" in repr(inspection)
     assert all(finding.cure for finding in inspection.findings)
 
 
 def test_any_column_that_predicts_the_label_is_flagged(simulated):
-    tracks, rng = udoppler.read(simulated), np.random.default_rng(0)
-    tracks.table["range_m"] = pd.Series(30 * (tracks.table.label == "human") + rng.normal(50, 10, len(tracks))).astype(
-        "str"
-    )
-    tracks.table["take"] = pd.Series(rng.permutation(len(tracks))).astype("str")
+    dataset, rng = udoppler.read(simulated), np.random.default_rng(0)
+    dataset.table["range_m"] = pd.Series(
+        30 * (dataset.table.label == "human") + rng.normal(50, 10, len(dataset))
+    ).astype("str")
+    dataset.table["take"] = pd.Series(rng.permutation(len(dataset))).astype("str")
     flagged = [
-        finding.text for finding in udoppler.inspect(tracks).findings if finding.kind == "metadata_predicts_label"
+        finding.text for finding in udoppler.inspect(dataset).findings if finding.kind == "metadata_predicts_label"
     ]
     assert [text.split("`")[1] for text in flagged] == ["range_m"]
 

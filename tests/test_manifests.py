@@ -39,10 +39,10 @@ def read(folder, text, **options):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_manifest_as_people_save_it_reads_as_the_clean_one(folder, variant):
-    tracks = read(folder, VARIANTS[variant])
-    assert tracks.table["label"].tolist() == ["human", "animal", "human"]
-    assert tracks.layout["length"].tolist() == [2000, 4000, 1500]
-    np.testing.assert_allclose(tracks.samples(2), tone(4000, 0.1)[2500:], atol=1e-4)
+    dataset = read(folder, VARIANTS[variant])
+    assert dataset.table["label"].tolist() == ["human", "animal", "human"]
+    assert dataset.layout["length"].tolist() == [2000, 4000, 1500]
+    np.testing.assert_allclose(dataset.samples(2), tone(4000, 0.1)[2500:], atol=1e-4)
 
 
 def test_labels_that_look_like_missing_values_or_numbers_stay_text(folder):

@@ -78,17 +78,17 @@ def test_a_site_is_new_only_if_no_part_of_the_model_learnt_there(tmp_path):
     for site, seed in (("North", 0), ("East", 1), ("South", 2), ("West", 3), ("again/north", 4), ("again/east", 5)):
         for take in range(4):
             write_wav(tmp_path / site / "ab"[take % 2] / f"{take}.wav", tone(4096, 0.1 + take % 2 / 9, 9 * seed + take))
-    tracks, again = udoppler.read(manifest(tmp_path, "North", "East")), udoppler.read(tmp_path / "again")
+    dataset, again = udoppler.read(manifest(tmp_path, "North", "East")), udoppler.read(tmp_path / "again")
     others = udoppler.read(manifest(tmp_path, "South", "West"))
-    first, second = (udoppler.train(data, "base-cnn", steps=2) for data in (tracks, others))
+    first, second = (udoppler.train(data, "base-cnn", steps=2) for data in (dataset, others))
     adapted = udoppler.train(others, start_from=first, steps=2)
-    fitted_there = udoppler.ensemble([second, second], "logistic", fit_on=tracks)
+    fitted_there = udoppler.ensemble([second, second], "logistic", fit_on=dataset)
     assert "2 sites unseen in training" in verdict(second, again, tmp_path)
     for model in (first, adapted, udoppler.ensemble([second, first]), fitted_there):
         assert "unseen in training" not in verdict(model, again, tmp_path)
     assert adapted.validation["held_out_by"] == "site"
     assert udoppler.train(again, start_from=first, steps=2).validation["held_out_by"] == "recording"
-    assert "shared_site" in {finding.kind for finding in udoppler.inspect(tracks, again).findings}
+    assert "shared_site" in {finding.kind for finding in udoppler.inspect(dataset, again).findings}
     nowhere = udoppler.train(tmp_path / "North", "base-cnn", steps=2)
     assert "was not measured" in verdict(nowhere, again, tmp_path)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from udoppler import InputError, TrackSet
+from udoppler import Dataset, InputError
 from udoppler.core.radar import Radar
 from udoppler.core.store import Store
 from udoppler.data.splits import choose_split, further_folds
@@ -17,7 +17,7 @@ def track_set(table, content=None, family=None):
     layout = pd.DataFrame(
         {"content": rows if content is None else content, "family": rows if family is None else family}
     )
-    return TrackSet("made up", table, layout.assign(organisers=rows % 6 == 0), Store([]), Radar())
+    return Dataset("made up", table, layout.assign(is_preset_validation=rows % 6 == 0), Store([]), Radar())
 
 
 @settings(max_examples=150)
@@ -36,9 +36,9 @@ def test_no_split_leaks(seed, count, sizes, by):
     content, family, track = (
         np.where(rng.random(count) < 0.2, rng.integers(count, size=count), np.arange(count)) for _ in range(3)
     )
-    tracks = track_set(names | {"label": rng.choice(["a", "b", "c"], count), "track": track}, content, family)
+    dataset = track_set(names | {"label": rng.choice(["a", "b", "c"], count), "track": track}, content, family)
     try:
-        split = choose_split(tracks, by)
+        split = choose_split(dataset, by)
     except InputError:
         assert by != "auto"
         return
@@ -46,14 +46,14 @@ def test_no_split_leaks(seed, count, sizes, by):
     if split.held_out_by in names:
         guarded.append(names[split.held_out_by])
         guarded += [names["subject"]] * (len(set(names["subject"]) - {""}) > 1)
-    folds = [split, *further_folds(tracks, split)]
+    folds = [split, *further_folds(dataset, split)]
     for fold in folds:
         for values in guarded:
             assert not (set(values[fold.training]) & set(values[fold.validation])) - {""}
-        assert set(tracks.table.label[fold.training]) == set(tracks.table.label)
+        assert set(dataset.table.label[fold.training]) == set(dataset.table.label)
     assert sum(fold.validation for fold in folds).max() <= 1
     assert split.validation.any() == (split.held_out_by != "none")
-    backwards = choose_split(tracks[::-1], by)
+    backwards = choose_split(dataset[::-1], by)
     np.testing.assert_array_equal(backwards.validation[::-1], split.validation)
 
 
@@ -64,8 +64,8 @@ def grid(**columns):
 
 
 def test_a_one_class_site_is_never_held_out():
-    tracks = track_set({"site": list("xxxxxxyyyyzzzzzzzzzz"), "label": list("aaaaaaababababababab")})
-    assert set(tracks.table.site[choose_split(tracks).validation]) == {"y"}
+    dataset = track_set({"site": list("xxxxxxyyyyzzzzzzzzzz"), "label": list("aaaaaaababababababab")})
+    assert set(dataset.table.site[choose_split(dataset).validation]) == {"y"}
 
 
 def test_sites_of_one_class_each_fall_back_to_recordings_and_say_why():
@@ -75,23 +75,23 @@ def test_sites_of_one_class_each_fall_back_to_recordings_and_say_why():
 
 
 def test_the_same_people_at_every_site_give_new_people_at_a_new_site():
-    tracks = grid(site="xyz", subject="pqrstu", label="ab")
-    split = choose_split(tracks)
+    dataset = grid(site="xyz", subject="pqrstu", label="ab")
+    split = choose_split(dataset)
     assert split.held_out_by == "site"
-    assert not set(tracks.table.subject[split.training]) & set(tracks.table.subject[split.validation])
+    assert not set(dataset.table.subject[split.training]) & set(dataset.table.subject[split.validation])
 
 
 def test_people_and_animals_are_held_out_one_of_each():
-    tracks = track_set({"subject": list("ppqqrrxxyyzz"), "label": list("aaaaaabbbbbb")})
-    split = choose_split(tracks)
+    dataset = track_set({"subject": list("ppqqrrxxyyzz"), "label": list("aaaaaabbbbbb")})
+    split = choose_split(dataset)
     assert split.held_out_by == "subject"
-    assert sorted(tracks.table.label[split.validation]) == list("aabb")
+    assert sorted(dataset.table.label[split.validation]) == list("aabb")
 
 
 def test_further_folds_hold_out_each_other_mixed_site():
-    tracks = track_set({"site": list("wwxxxxyyyyyyzz"), "label": list("aaabababababab")})
-    first = choose_split(tracks)
-    held_out = ["".join(set(tracks.table.site[fold.validation])) for fold in (first, *further_folds(tracks, first))]
+    dataset = track_set({"site": list("wwxxxxyyyyyyzz"), "label": list("aaabababababab")})
+    first = choose_split(dataset)
+    held_out = ["".join(set(dataset.table.site[fold.validation])) for fold in (first, *further_folds(dataset, first))]
     assert held_out == ["x", "y", "z"]
 
 

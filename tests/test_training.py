@@ -58,17 +58,17 @@ def test_recordings_that_were_trained_on_are_known_by_content(model, simulated, 
 
 
 def test_a_rows_result_depends_on_no_other_row_and_no_label(model, unseen):
-    tracks = udoppler.read(unseen)
-    everything, some = model.predict(tracks), tracks[[50, 3, 20]]
+    dataset = udoppler.read(unseen)
+    everything, some = model.predict(dataset), dataset[[50, 3, 20]]
     some.table["label"] = ""
     pd.testing.assert_frame_equal(model.predict(some), everything.iloc[[50, 3, 20]].reset_index(drop=True), atol=1e-5)
 
 
 def test_a_few_glitches_do_not_decide_the_class(model, unseen, tmp_path):
-    tracks = udoppler.read(unseen)[:32:4]
-    for row in range(len(tracks)):
-        write_wav(tmp_path / f"{row}.wav", np.where(np.arange(4096) % 700 == 50, 1 + 1j, tracks.samples(row)), 1600)
-    np.testing.assert_allclose(model.predict(tmp_path)["p_human"], model.predict(tracks)["p_human"], atol=0.05)
+    dataset = udoppler.read(unseen)[:32:4]
+    for row in range(len(dataset)):
+        write_wav(tmp_path / f"{row}.wav", np.where(np.arange(4096) % 700 == 50, 1 + 1j, dataset.samples(row)), 1600)
+    np.testing.assert_allclose(model.predict(tmp_path)["p_human"], model.predict(dataset)["p_human"], atol=0.05)
 
 
 def test_steps_and_seed_repeat_exactly_and_leave_the_callers_seed_alone(tones):
@@ -104,10 +104,10 @@ def test_classes_that_are_flips_of_each_other_are_told_apart(tmp_path):
 
 
 def test_shuffled_labels_score_chance(simulated):
-    tracks = udoppler.read(simulated)
-    tracks = tracks[~tracks.is_background]
-    tracks.table["label"] = np.random.default_rng(0).permutation(tracks.table["label"])
-    guesser = udoppler.train(tracks, steps=60, settings=QUICK)
+    dataset = udoppler.read(simulated)
+    dataset = dataset[~dataset.is_background]
+    dataset.table["label"] = np.random.default_rng(0).permutation(dataset.table["label"])
+    guesser = udoppler.train(dataset, steps=60, settings=QUICK)
     low, high = guesser.validation["intervals"]["auc"]
     assert low < 0.5 < high
     assert "told from guessing" in repr(guesser)
@@ -185,18 +185,18 @@ def test_adapting_learns_new_classes_or_keeps_the_old(model, unseen, tmp_path):
         for take in range(4):
             write_wav(tmp_path / label / f"{take}.wav", tone(4096, shift, take), 1600)
     assert udoppler.train(tmp_path, start_from=model, steps=80, settings=QUICK).validation["balanced_accuracy"] == 1
-    tracks = udoppler.read(unseen)
-    adapted = udoppler.train(tracks[np.r_[0:5, 16:21]], start_from=model, steps=20, settings=QUICK)
-    assert udoppler.evaluate(adapted, tracks)["auc"] > udoppler.evaluate(model, tracks)["auc"] - 0.03
+    dataset = udoppler.read(unseen)
+    adapted = udoppler.train(dataset[np.r_[0:5, 16:21]], start_from=model, steps=20, settings=QUICK)
+    assert udoppler.evaluate(adapted, dataset)["auc"] > udoppler.evaluate(model, dataset)["auc"] - 0.03
     assert len(adapted.trained_on) == len(model.trained_on) + 10
 
 
 def test_a_few_mislabelled_recordings_do_not_spoil_an_adapted_model(model, unseen):
-    tracks = udoppler.read(unseen)
-    few = tracks[np.r_[0:3, 16:19]]
+    dataset = udoppler.read(unseen)
+    few = dataset[np.r_[0:3, 16:19]]
     few.table["label"] = few.table["label"].to_numpy()[[0, 1, 5, 3, 4, 2]]
     adapted = udoppler.train(few, start_from=model, steps=60, settings=QUICK)
-    assert udoppler.evaluate(adapted, tracks)["auc"] > udoppler.evaluate(model, tracks)["auc"] - 0.03
+    assert udoppler.evaluate(adapted, dataset)["auc"] > udoppler.evaluate(model, dataset)["auc"] - 0.03
 
 
 def test_a_diverging_loss_stops_with_advice_and_saves_nothing(tones, tmp_path):
@@ -244,10 +244,10 @@ def test_commands_train_predict_and_evaluate(tones, tmp_path):
 @pytest.mark.parametrize("recipe", built_in_recipes())
 def test_a_step_leaves_no_tensor_behind_on_the_cpu(simulated, recipe):
     """The meta device holds no values, but like a GPU it refuses to mix its tensors with the CPU's."""
-    tracks, framing = udoppler.read(simulated), Framing(burst_samples=128, window_bursts=32)
-    framed = Framed(tracks, framing)
+    dataset, framing = udoppler.read(simulated), Framing(burst_samples=128, window_bursts=32)
+    framed = Framed(dataset, framing)
     recipe = resolve(load_recipe(recipe), framed)
-    classifier = untrained(recipe, tracks.classes, tracks.radar, framing).to("meta")
+    classifier = untrained(recipe, dataset.classes, dataset.radar, framing).to("meta")
     source = ImageSource(framed, classifier.feature, torch.device("meta"), recipe.augment)
     windows = Catalogue(framed, "all", ["doppler", "time"])[np.arange(8)]
     images = source.images(windows, torch.Generator(), noise_windows=int(recipe.learn_presence))

@@ -47,9 +47,9 @@ def test_shifts_touch_only_rows_of_the_set(segments, kept, shifts):
 
 
 def test_balanced_sampling_evens_out_class_and_snr(segments):
-    tracks = segments[np.r_[0:4, 6:9, 12:24]]
-    catalogue = Catalogue(Framed(tracks, FRAMING), "all", ())
-    drawn = tracks.table.iloc[Sampler(catalogue, [0], row_weights(catalogue, True)).batch(0, 20000).row]
+    dataset = segments[np.r_[0:4, 6:9, 12:24]]
+    catalogue = Catalogue(Framed(dataset, FRAMING), "all", ())
+    drawn = dataset.table.iloc[Sampler(catalogue, [0], row_weights(catalogue, True)).batch(0, 20000).row]
     np.testing.assert_allclose(drawn.value_counts(["label", "snr"], normalize=True), 0.25, atol=0.015)
 
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from udoppler.core.version import VERSION
 
 if TYPE_CHECKING:
+    from udoppler.core.dataset import Dataset as Dataset
+    from udoppler.core.dataset import TrackSet as TrackSet
     from udoppler.core.errors import InputError as InputError
-    from udoppler.core.tracks import TrackSet as TrackSet
     from udoppler.formats.read import read as read
     from udoppler.runtime.events import EventTracker as EventTracker
     from udoppler.simulation.dataset import simulate as simulate
@@ -30,7 +31,7 @@ __version__ = VERSION
 # Each name is imported on first use, so that `import udoppler` costs nothing and torch loads only when needed.
 _HOMES = {
     "core.errors": ["InputError"],
-    "core.tracks": ["TrackSet"],
+    "core.dataset": ["Dataset", "TrackSet"],
     "formats.read": ["read"],
     "runtime.events": ["EventTracker"],
     "simulation.dataset": ["simulate"],

@@ -103,9 +103,9 @@ def parse_card(text: str | bytes, source: object) -> Card:
 
 
 class Predictor(Protocol):
-    def __call__(self, samples: Array, doppler_bins: Array) -> tuple[Array, Array]:
+    def __call__(self, samples: Array, body_bins: Array) -> tuple[Array, Array]:
         """Probabilities (window, class) and presence (window,).
 
         `samples` is float32 (window, burst, pulse, 2) or (window, column, Doppler).
-        `doppler_bins` is int64 (window, burst), with -1 for unknown.
+        `body_bins` is int64 (window, burst), with -1 for unknown.
         """

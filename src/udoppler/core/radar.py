@@ -6,6 +6,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 LIGHT_SPEED_M_S = 299_792_458.0
+MAX_SIGNALS = 1024  # gates times channels
+MAX_DOPPLER_BINS = 4096
+SILENCE_DB = -300.0  # a spectrogram's value where it holds no power at all
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -19,17 +22,25 @@ class Record(BaseModel):
 class Radar(Record):
     """The axes of a set of samples. `None` means unknown.
 
-    A sample is one complex pulse for `iq`, and one column in dB, zero Doppler first, for `spectrogram`.
+    A sample is complex64 (gate, channel) for `iq`, and float32 dB (gate, channel, Doppler), zero Doppler first,
+    for `spectrogram`. A gate is a range; a channel is a receiver, or one of several maps.
     """
 
     kind: Literal["iq", "spectrogram"] = "iq"
     pulse_rate_hz: Positive | None = None
     carrier_hz: Positive | None = None
     directionless: bool = False  # one real channel: approaching and receding look alike
-    doppler_bins: int | None = None  # spectrograms only
-    burst_pulses: int | None = None  # set where pulses are coherent only within bursts of this length
+    gates: int = Field(default=1, ge=1, le=MAX_SIGNALS)
+    channels: int = Field(default=1, ge=1, le=MAX_SIGNALS)
+    gates_add_up: bool = False  # neighbouring gates share a target's phase, as those of an FMCW cube do
+    doppler_bins: int | None = Field(default=None, ge=1, le=MAX_DOPPLER_BINS)  # spectrograms only
+    burst_pulses: int | None = Field(default=None, ge=1)  # set where pulses are coherent only within a burst
     burst_period_s: Positive | None = None  # from one column, or one such burst, to the next
     segment_bursts: int | None = None  # set where the data comes cut into segments that are scored one by one
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        return (self.gates, self.channels, *([self.doppler_bins or 0] if self.kind == "spectrogram" else []))
 
     @property
     def wavelength_m(self) -> float | None:
@@ -61,6 +72,8 @@ class Radar(Record):
         samples = "real signal" if self.directionless else "I/Q"
         return ", ".join([
             f"spectrogram of {self.doppler_bins} bins" if self.kind == "spectrogram" else samples,
+            *([f"{self.gates} range gates"] if self.gates > 1 else []),
+            *([f"{self.channels} channels"] if self.channels > 1 else []),
             f"pulse rate {self.pulse_rate_hz:g} Hz" if self.pulse_rate_hz else "pulse rate unknown",
             f"carrier {self.carrier_hz / 1e9:g} GHz" if self.carrier_hz else "carrier unknown",
         ])  # fmt: skip

@@ -10,14 +10,14 @@ from udoppler.core.arrays import Array
 
 
 class Store:
-    """Parts are (sample,) complex64 for I/Q, or (sample, Doppler) float32 for spectrograms.
+    """Parts are (sample, *radar.sample_shape).
 
-    `doppler_bins`, where there is a tracker, has its estimate for each burst of the whole store.
+    `body_bins`, where there is a tracker, has its estimate for each burst of the whole store.
     """
 
-    def __init__(self, parts: Sequence[Array], doppler_bins: Array | None = None) -> None:
+    def __init__(self, parts: Sequence[Array], body_bins: Array | None = None) -> None:
         self.parts = list(parts)
-        self.doppler_bins = doppler_bins
+        self.body_bins = body_bins
         self.part_starts = np.cumsum([0, *map(len, self.parts)])
 
     def read(self, start: int, length: int) -> Array:
@@ -27,7 +27,7 @@ class Store:
         return np.asarray(self.parts[part][start : start + length])
 
     def gather(self, starts: Array, length: int) -> Array:
-        """Copy `length` samples from each of `starts`: (*starts.shape, length), or (..., Doppler, length)."""
+        """Copy `length` samples from each of `starts`: (*starts.shape, *sample_shape, length)."""
         part_of = np.searchsorted(self.part_starts, starts, side="right") - 1
         out = np.empty((*starts.shape, *self.parts[0].shape[1:], length), self.parts[0].dtype)
         for part in np.unique(part_of):
@@ -38,8 +38,8 @@ class Store:
     def __reduce__(self) -> tuple[Any, ...]:
         # Data-loader workers map the same files again, and so share the pages.
         parts = [(p.filename, p.dtype, p.shape) if isinstance(p, np.memmap) and p.filename else p for p in self.parts]
-        return _reopen, (parts, self.doppler_bins)
+        return _reopen, (parts, self.body_bins)
 
 
-def _reopen(parts: list[Any], doppler_bins: Array | None) -> Store:
-    return Store([np.memmap(p[0], p[1], "r", shape=p[2]) if isinstance(p, tuple) else p for p in parts], doppler_bins)
+def _reopen(parts: list[Any], body_bins: Array | None) -> Store:
+    return Store([np.memmap(p[0], p[1], "r", shape=p[2]) if isinstance(p, tuple) else p for p in parts], body_bins)

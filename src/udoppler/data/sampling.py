@@ -14,14 +14,14 @@ BACKGROUND_SHARE = 0.12
 
 def row_weights(catalogue: Catalogue, balanced: bool) -> Array:
     """Each row's chance of being drawn."""
-    tracks, counts = catalogue.framed.tracks, catalogue.counts.astype(float)
+    dataset, counts = catalogue.framed.dataset, catalogue.counts.astype(float)
     if not balanced:
         return np.asarray(counts / counts.sum())
     # A long track counts for more than a short one, but only as the root of its length.
     bursts = catalogue.framed.bursts.astype(float)
-    track_bursts = tracks.table.assign(bursts=bursts).groupby("track")["bursts"].transform("sum").to_numpy()
-    weights = balanced_weights(tracks.table, bursts / np.sqrt(track_bursts)) / max(len(tracks.classes), 1)
-    weights = np.where(tracks.is_background, weights * len(tracks.classes) * BACKGROUND_SHARE, weights)
+    track_bursts = dataset.table.assign(bursts=bursts).groupby("track")["bursts"].transform("sum").to_numpy()
+    weights = balanced_weights(dataset.table, bursts / np.sqrt(track_bursts)) / max(len(dataset.classes), 1)
+    weights = np.where(dataset.is_background, weights * len(dataset.classes) * BACKGROUND_SHARE, weights)
     return np.asarray(weights / weights.sum())
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from udoppler.core.arrays import Array
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing, unknown
-from udoppler.core.tracks import TrackSet
 
 HELD_OUT_SHARE = 0.22
 AUTO_ORDER = ("site", "subject", "day", "recording")
@@ -34,84 +34,84 @@ class _NoSplit(Exception):
     """Why a unit cannot be held out."""
 
 
-def choose_split(tracks: TrackSet, by: str = "auto") -> Split:
-    by, everything = by.strip().lower(), np.ones(len(tracks), bool)
+def choose_split(dataset: Dataset, by: str = "auto") -> Split:
+    by, everything = by.strip().lower(), np.ones(len(dataset), bool)
     if by == "none":
         return Split(everything, ~everything, "none", "Nothing is held out, as asked.")
-    if by != "auto" and by not in ("organisers", "recording", *tracks.table):
-        raise unknown("split", by, ["auto", "none", "organisers", "recording", *tracks.table])
+    if by != "auto" and by not in ("organisers", "recording", *dataset.table):
+        raise unknown("split", by, ["auto", "none", "organisers", "recording", *dataset.table])
     obstacles = []
     for unit in AUTO_ORDER if by == "auto" else [by]:
         try:
-            training, validation, what = _hold_out(tracks, unit, insist=by != "auto")
+            training, validation, what = _hold_out(dataset, unit, insist=by != "auto")
         except _NoSplit as obstacle:
             obstacles.append(f"Not by {unit}: {obstacle}.")
             continue
-        reason = f"Holding out {what}: {validation.sum():,} of {len(tracks):,} rows."
+        reason = f"Holding out {what}: {validation.sum():,} of {len(dataset):,} rows."
         if dropped := int((~training & ~validation).sum()):
             reason += f" {dropped:,} more share a person, track or parent with them, and are set aside."
         return Split(training, validation, unit, " ".join([reason, *obstacles]))
     if by == "auto":
         return Split(everything, ~everything, "none", " ".join(["Nothing can be held out.", *obstacles]))
-    raise InputError(f"{tracks.source} cannot be split as asked. {obstacles[0]} Use `--split auto`.")
+    raise InputError(f"{dataset.source} cannot be split as asked. {obstacles[0]} Use `--split auto`.")
 
 
-def further_folds(tracks: TrackSet, first: Split) -> list[Split]:
+def further_folds(dataset: Dataset, first: Split) -> list[Split]:
     """Splits that hold out the rest in turn, by the same unit and with the same guards as `first`."""
     unit = first.held_out_by
     if unit in ("none", "organisers"):
         return []
-    units = _units(tracks, unit)
-    names, rows = _class_counts(units.mask(units.isin(units[first.validation]), ""), _labels(tracks))
+    units = _units(dataset, unit)
+    names, rows = _class_counts(units.mask(units.isin(units[first.validation]), ""), _labels(dataset))
     if unit not in OFTEN_ONE_CLASS:
         names, rows = (values[(rows > 0).sum(1) > 1] for values in (names, rows))
     names = names[np.argsort(rows.argmax(1), kind="stable")] if len(names) else names
     folds = []
     for chosen in filter(len, (names[part::FURTHER_FOLDS] for part in range(FURTHER_FOLDS))):
         with suppress(_NoSplit):
-            folds.append(Split(*_apart(tracks, unit, list(chosen)), unit, ""))
+            folds.append(Split(*_apart(dataset, unit, list(chosen)), unit, ""))
     return sorted(folds, key=lambda fold: -fold.validation.sum())
 
 
-def _units(tracks: TrackSet, unit: str) -> pd.Series:
-    return tracks.table.get("track" if unit == "recording" else unit, pd.Series("", tracks.table.index))
+def _units(dataset: Dataset, unit: str) -> pd.Series:
+    return dataset.table.get("track" if unit == "recording" else unit, pd.Series("", dataset.table.index))
 
 
-def _labels(tracks: TrackSet) -> pd.Series:
-    return tracks.table["label"].mask(tracks.is_background, "")
+def _labels(dataset: Dataset) -> pd.Series:
+    return dataset.table["label"].mask(dataset.is_background, "")
 
 
-def _hold_out(tracks: TrackSet, unit: str, insist: bool) -> tuple[Array, Array, str]:
+def _hold_out(dataset: Dataset, unit: str, insist: bool) -> tuple[Array, Array, str]:
     if unit == "organisers":
-        validation = tracks.layout["organisers"].to_numpy()
+        validation = dataset.layout["is_preset_validation"].to_numpy()
         if not validation.any():
             raise _NoSplit("only the MAFAT Training Set has a validation set chosen by its organisers")
-        training = _unlinked(validation, [tracks.layout["family"], tracks.layout["content"]])
-        return _checked(tracks, training, validation), validation, "the organisers' validation set"
-    units = _units(tracks, unit)
+        training = _unlinked(validation, [dataset.layout["family"], dataset.layout["content"]])
+        return _checked(dataset, training, validation), validation, "the organisers' validation set"
+    units = _units(dataset, unit)
     if units[units != ""].nunique() < 2:
         raise _NoSplit("the data names fewer than two")
     obstacle = _NoSplit("none holds several classes, and a one-class unit proves nothing")
-    for chosen in _candidates(units, _labels(tracks), by_class=insist or unit in OFTEN_ONE_CLASS):
+    for chosen in _candidates(units, _labels(dataset), by_class=insist or unit in OFTEN_ONE_CLASS):
         what = f"{unit} {listing(chosen)}" if len(chosen) <= 4 and unit != "recording" else f"{len(chosen)} {unit}s"
         try:
-            return *_apart(tracks, unit, chosen), what
+            return *_apart(dataset, unit, chosen), what
         except _NoSplit as error:
             obstacle = error
     raise obstacle
 
 
-def _apart(tracks: TrackSet, unit: str, chosen: list[str]) -> tuple[Array, Array]:
+def _apart(dataset: Dataset, unit: str, chosen: list[str]) -> tuple[Array, Array]:
     """The training and validation masks that hold out those units."""
-    validation, subjects = _units(tracks, unit).isin(chosen).to_numpy(), _units(tracks, "subject")
-    training = _unlinked(validation, [tracks.layout["family"], tracks.layout["content"], tracks.table["track"]])
+    validation, subjects = _units(dataset, unit).isin(chosen).to_numpy(), _units(dataset, "subject")
+    training = _unlinked(validation, [dataset.layout["family"], dataset.layout["content"], dataset.table["track"]])
     if unit not in ("recording", "track", "path") and subjects[subjects != ""].nunique() > 1:
         strangers = training & _unlinked(validation, [subjects])
         if 2 * strangers.sum() < training.sum():  # the same people everywhere: hold out only some of them
-            people = next(iter(_candidates(subjects.where(validation, ""), _labels(tracks), by_class=True)), [])
+            people = next(iter(_candidates(subjects.where(validation, ""), _labels(dataset), by_class=True)), [])
             validation = validation & subjects.isin(people).to_numpy()
         training &= _unlinked(validation, [subjects])
-    return _checked(tracks, training, validation), validation
+    return _checked(dataset, training, validation), validation
 
 
 def _unlinked(validation: Array, links: list[pd.Series]) -> Array:
@@ -122,8 +122,8 @@ def _unlinked(validation: Array, links: list[pd.Series]) -> Array:
     return free
 
 
-def _checked(tracks: TrackSet, training: Array, validation: Array) -> Array:
-    labels, classes = tracks.table["label"], set(tracks.classes)
+def _checked(dataset: Dataset, training: Array, validation: Array) -> Array:
+    labels, classes = dataset.table["label"], set(dataset.classes)
     if missing := classes - set(labels[training].unique()):
         raise _NoSplit(f"that would leave no {listing(sorted(missing))} in training")
     if len(classes & set(labels[validation].unique())) < 2:

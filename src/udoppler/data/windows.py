@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from udoppler.core.arrays import Array
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing
 from udoppler.core.radar import Framing
 from udoppler.core.recipe import Flip
-from udoppler.core.tracks import TrackSet
 
 DOPPLER_FLIP, TIME_FLIP = 1, 2
 FLIP_BITS: dict[Flip, int] = {"doppler": DOPPLER_FLIP, "time": TIME_FLIP, "both": DOPPLER_FLIP | TIME_FLIP}
@@ -40,21 +40,21 @@ def ranges(counts: Array) -> tuple[Array, Array]:
 class Framed:
     """A track set cut into bursts. A window may slide into the next row only if that row is in the set."""
 
-    def __init__(self, tracks: TrackSet, framing: Framing) -> None:
-        self.tracks, self.framing = tracks, framing
-        self.offset, length, run = (tracks.layout[name].to_numpy() for name in ("offset", "length", "run"))
+    def __init__(self, dataset: Dataset, framing: Framing) -> None:
+        self.dataset, self.framing = dataset, framing
+        self.offset, length, run = (dataset.layout[name].to_numpy() for name in ("offset", "length", "run"))
         self.bursts = length // framing.burst_samples
         window = framing.window_bursts
         if len(short := np.flatnonzero(2 * self.bursts < window)):
             raise InputError(
-                f"{listing(map(tracks.name, short), 5)}: shorter than half a window, which is "
-                f"{framing.describe(tracks.radar)}. Leave {'it' if len(short) == 1 else 'them'} out, "
+                f"{listing(map(dataset.name, short), 5)}: shorter than half a window, which is "
+                f"{framing.describe(dataset.radar)}. Leave {'it' if len(short) == 1 else 'them'} out, "
                 "or train with a smaller `--set window_bursts=N`."
             )
         self.order = np.lexsort((self.offset, run))
         before, after = self.order[:-1], self.order[1:]
         joins = (run[before] == run[after]) & (self.offset[before] + length[before] == self.offset[after])
-        self.next_row = np.full(len(tracks), -1)
+        self.next_row = np.full(len(dataset), -1)
         self.next_row[before[joins]] = after[joins]
         self.reach = self.bursts + np.where(self.next_row >= 0, self.bursts[self.next_row], 0)
         self.last_shift = np.clip(self.reach - window, 0, self.bursts - 1)
@@ -78,11 +78,12 @@ class Framed:
     def samples_at(self, rows: Array, numbers: Array) -> Array:
         """float32 (..., pulse, 2) or (..., Doppler) for the bursts `numbers` of `rows`."""
         burst = self.framing.burst_samples
-        block = self.tracks.store.gather(self.offset[rows] + numbers * burst, burst)
+        block = self.dataset.store.gather(self.offset[rows] + numbers * burst, burst)
+        block = block.reshape(*numbers.shape, *block.shape[numbers.ndim + 2 :])
         return block.view(np.float32).reshape(*block.shape, 2) if block.dtype.kind == "c" else block[..., 0]
 
-    def doppler_bins_at(self, rows: Array, numbers: Array) -> Array:
-        bins = self.tracks.store.doppler_bins
+    def body_bins_at(self, rows: Array, numbers: Array) -> Array:
+        bins = self.dataset.store.body_bins
         if bins is None:
             return np.full(numbers.shape, -1)
         return np.asarray(bins[self.offset[rows] // self.framing.burst_samples + numbers], np.int64)
@@ -90,7 +91,7 @@ class Framed:
     def gather(self, windows: Windows) -> tuple[Array, Array]:
         """Samples and the tracker's bins, before any flip."""
         at = windows.row[:, None], self.burst_numbers(windows)
-        return self.samples_at(*at), self.doppler_bins_at(*at)
+        return self.samples_at(*at), self.body_bins_at(*at)
 
 
 class Catalogue:

@@ -8,10 +8,10 @@ import numpy as np
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError
 from udoppler.core.radar import Radar
+from udoppler.core.settings import FILE_NAME, Settings, ambiguous
 from udoppler.formats.cube import from_cube
 from udoppler.formats.named_array import NamedArray, long_axes, unknown_axes
 from udoppler.formats.recording import CHUNK_SAMPLES, Recording, iq_radar, pick_channel, slices
-from udoppler.formats.settings import FILE_NAME, Settings, ambiguous
 
 MAX_DOPPLER_BINS = 4096
 SILENCE_DB = -300.0

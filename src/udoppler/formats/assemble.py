@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from udoppler.core.console import log
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, raise_faults
+from udoppler.core.settings import FILE_NAME
 from udoppler.core.store import Store
 from udoppler.core.text import unify_spellings
-from udoppler.core.tracks import TrackSet
 from udoppler.dsp.align import align
 from udoppler.formats.cache import cached
 from udoppler.formats.convert import Entry
 from udoppler.formats.listing import Listing
 from udoppler.formats.registry import open_recording
-from udoppler.formats.settings import FILE_NAME
 
 Labels = Literal["required", "optional", "ignored"]
 
@@ -53,7 +53,7 @@ def _spans(listing: Listing, number: int, entry: Entry, use_annotations: bool) -
     return list(spans)
 
 
-def assemble(listing: Listing, labels: Labels) -> TrackSet:
+def assemble(listing: Listing, labels: Labels) -> Dataset:
     names = listing.table["path"].drop(list(listing.faults))
     paths = [listing.locate(name) for name in names]
     entries, shards = cached(listing.source, paths, open_recording, listing.settings)
@@ -80,19 +80,19 @@ def assemble(listing: Listing, labels: Labels) -> TrackSet:
     content = np.array([entry.content for entry in used], np.uint64)
     layout = pd.DataFrame({
         "offset": first + starts, "length": np.subtract(ends, starts), "run": np.arange(len(rows)),
-        "content": content, "family": content, "auxiliary": False, "organisers": False,
+        "content": content, "family": content, "is_extra": False, "is_preset_validation": False,
         "clipped_share": [entry.clipped_share for entry in used],
     })  # fmt: skip
     radars = [entry.radar for entry in used]
     table = _describe(listing, list(numbers), pd.Series(annotated, dtype="str"))
     settings = listing.settings
-    tracks = TrackSet(str(listing.source), table, layout, store, radars[0], settings.symmetric, settings.background)
+    dataset = Dataset(str(listing.source), table, layout, store, radars[0], settings.symmetric, settings.background)
     if len(distinct := Counter(radars)) == 1:
-        return tracks
+        return dataset
     # The narrowest Doppler axis is the one that all the others can be brought to.
     common = min(distinct, key=lambda r: (r.velocity_span_m_s or r.pulse_rate_hz or 0, -distinct[r]))
     log.warning("The recordings come from %d radar settings, and are all brought to: %s.", len(distinct), common)
-    return align(tracks, common, common.natural_burst, radars)
+    return align(dataset, common, common.natural_burst, radars)
 
 
 def _describe(listing: Listing, numbers: list[int], annotated: pd.Series) -> pd.DataFrame:

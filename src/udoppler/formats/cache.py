@@ -22,10 +22,10 @@ from udoppler.core.console import progress
 from udoppler.core.errors import InputError
 from udoppler.core.files import replacing
 from udoppler.core.radar import Record
+from udoppler.core.settings import Settings
 from udoppler.core.version import VERSION
 from udoppler.formats.convert import Entry, convert, reading
 from udoppler.formats.registry import Adapter, files_of
-from udoppler.formats.settings import Settings
 
 SHARD_FILES = 2000
 SHARD_BYTES = 256 << 20
@@ -137,4 +137,8 @@ def cached(
 
 def _map(shard: Path) -> Array:
     bins = int(shard.suffix[1:])
-    return np.memmap(shard, np.float32, "r").reshape(-1, bins) if bins else np.memmap(shard, np.complex64, "r")
+    return (
+        np.memmap(shard, np.float32, "r").reshape(-1, 1, 1, bins)
+        if bins
+        else np.memmap(shard, np.complex64, "r").reshape(-1, 1, 1)
+    )

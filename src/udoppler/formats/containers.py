@@ -10,9 +10,9 @@ import numpy as np
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, unknown
+from udoppler.core.settings import Settings, ambiguous
 from udoppler.formats.arrays import from_array
 from udoppler.formats.recording import Recording, check_fits_in_memory, pairs_to_complex
-from udoppler.formats.settings import Settings, ambiguous
 
 MIN_SIGNAL_VALUES = 64  # smaller variables are settings saved beside the signal
 MAX_COMPRESSION = 2000  # twice what deflate can reach

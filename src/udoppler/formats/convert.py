@@ -12,10 +12,10 @@ import xxhash
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError
 from udoppler.core.radar import Radar
+from udoppler.core.settings import FILE_NAME, Settings
 from udoppler.dsp.resample import Resampler
 from udoppler.formats.recording import Recording, swapped
 from udoppler.formats.registry import Adapter
-from udoppler.formats.settings import FILE_NAME, Settings
 
 ASSUMED_WAVELENGTH_M = 0.0125  # 24 GHz, the usual sound-card radar, sets the band where the carrier is unknown
 LARGEST_VALUE = {"iq": 1e15, "spectrogram": 340.0}  # power must stay finite in float32

@@ -7,10 +7,10 @@ import numpy as np
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError
 from udoppler.core.radar import LIGHT_SPEED_M_S, Radar
+from udoppler.core.settings import FILE_NAME, Settings, ambiguous
 from udoppler.dsp.fmcw import RangeProfile, gated, range_profile
 from udoppler.formats.named_array import NamedArray
 from udoppler.formats.recording import CHUNK_SAMPLES, Recording, iq_radar, pick_channel, slices, swapped
-from udoppler.formats.settings import FILE_NAME, Settings, ambiguous
 
 
 def from_cube(cube: NamedArray, settings: Settings) -> Recording:

@@ -7,10 +7,10 @@ import numpy as np
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError
+from udoppler.core.settings import FILE_NAME, Settings
 from udoppler.formats.cube import from_cube
 from udoppler.formats.named_array import NamedArray
 from udoppler.formats.recording import Recording
-from udoppler.formats.settings import FILE_NAME, Settings
 
 
 class _TwoLanes:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from udoppler.core.errors import InputError
+from udoppler.core.settings import FILE_NAME, Settings
 from udoppler.formats.cube import from_cube
 from udoppler.formats.named_array import NamedArray
 from udoppler.formats.recording import Recording, check_fits_in_memory, iq_radar
-from udoppler.formats.settings import FILE_NAME, Settings
 
 
 def read_glasgow(path: Path, settings: Settings) -> Recording:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from udoppler.core.console import log
 from udoppler.core.errors import InputError, listing
+from udoppler.core.settings import Settings, find_settings
 from udoppler.formats.registry import SUFFIXES
-from udoppler.formats.settings import Settings, find_settings
 from udoppler.formats.table import has_column, parse_seconds, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")

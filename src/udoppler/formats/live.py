@@ -4,13 +4,13 @@ import io
 from pathlib import Path
 
 from udoppler.core.errors import InputError
+from udoppler.core.settings import Settings
 from udoppler.formats.convert import decimated
 from udoppler.formats.listing import list_recording
 from udoppler.formats.raw import raw_format, read_raw
 from udoppler.formats.read import read
 from udoppler.formats.recording import Recording, slices
 from udoppler.formats.registry import find_adapter
-from udoppler.formats.settings import Settings
 from udoppler.formats.stream import Source, open_stream
 from udoppler.formats.wav import read_wav
 
@@ -45,7 +45,7 @@ def open_live(
 
 def _whole_file(path: Path, given: dict[str, float]) -> Recording:
     """A format that cannot be read as it arrives goes through the cache."""
-    tracks = read(path, labels="ignored")
-    radar = tracks.radar.model_copy(update={k: v for k, v in given.items() if not getattr(tracks.radar, k)})
-    samples = tracks.samples(0)
+    dataset = read(path, labels="ignored")
+    radar = dataset.radar.model_copy(update={k: v for k, v in given.items() if not getattr(dataset.radar, k)})
+    samples = dataset.samples(0)
     return Recording(radar, (samples[part] for part in slices(len(samples))) if radar.kind == "iq" else [samples])

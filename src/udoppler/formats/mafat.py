@@ -10,14 +10,14 @@ import xxhash
 
 from udoppler.core.arrays import Array
 from udoppler.core.console import log, progress
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing, raise_faults
 from udoppler.core.radar import Radar
+from udoppler.core.settings import Settings
 from udoppler.core.store import Store
-from udoppler.core.tracks import TrackSet
 from udoppler.formats.cache import cached
 from udoppler.formats.numpy_pickle import load_arrays
 from udoppler.formats.recording import Recording, slices
-from udoppler.formats.settings import Settings
 from udoppler.formats.table import has_column, read_table
 
 PULSES, BURSTS = 128, 32
@@ -99,7 +99,7 @@ def describe(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     layout = pd.DataFrame({
         "run": starts_run.cumsum().sort_index(),
         "family": (ids % DERIVED_ID_STEP).astype(np.uint64),
-        "organisers": (ids < TRAINING_SET_IDS) & at_shared_site & (ids % 6 == 0),
+        "is_preset_validation": (ids < TRAINING_SET_IDS) & at_shared_site & (ids % 6 == 0),
     })  # fmt: skip
     return table, layout
 
@@ -129,24 +129,24 @@ def _read_set(path: Path) -> tuple[pd.DataFrame, pd.DataFrame, Array, Array]:
         offset=place * PULSES * BURSTS,
         length=PULSES * BURSTS,
         content=np.frombuffer(entry.extras["content"], np.uint64)[place],
-        auxiliary="auxiliary" in path.stem.lower(),
+        is_extra="auxiliary" in path.stem.lower(),
         clipped_share=entry.clipped_share,
     )
     return table, layout, shards[entry.shard], np.frombuffer(entry.extras["bins"], np.int16)
 
 
-def read_sets(source: Path, paths: Sequence[Path]) -> TrackSet:
+def read_sets(source: Path, paths: Sequence[Path]) -> Dataset:
     tables, layouts, parts, bins = zip(*map(_read_set, paths), strict=True)
     store = Store(parts, np.concatenate(bins))
     for layout, origin in zip(layouts, store.part_starts, strict=False):
         layout[["offset", "run"]] += origin
     table, layout = pd.concat(tables, ignore_index=True).fillna(""), pd.concat(layouts, ignore_index=True)
-    layout["auxiliary"] &= not layout["auxiliary"].all()
-    layout["organisers"] &= ~layout["auxiliary"]
-    return TrackSet(str(source), table, layout, store, RADAR, symmetric=True, background="empty")
+    layout["is_extra"] &= not layout["is_extra"].all()
+    layout["is_preset_validation"] &= ~layout["is_extra"]
+    return Dataset(str(source), table, layout, store, RADAR, symmetric=True, background="empty", id_column="segment_id")
 
 
-def read_training_sets(folder: Path, sets: Sequence[Path]) -> TrackSet:
+def read_training_sets(folder: Path, sets: Sequence[Path]) -> Dataset:
     """Every set but the test sets, which are read only when they are named."""
     training = sorted((path for path in sets if not is_test_set(path)), key=lambda p: "auxiliary" in p.stem.lower())
     if not training:

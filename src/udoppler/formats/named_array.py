@@ -9,8 +9,8 @@ import numpy as np
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, listing
+from udoppler.core.settings import FILE_NAME, ambiguous
 from udoppler.formats.recording import full_scale, pairs_to_complex
-from udoppler.formats.settings import FILE_NAME, ambiguous
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError
+from udoppler.core.settings import Settings
 from udoppler.formats.recording import CHUNK_SAMPLES, Recording, full_scale, iq_radar, pairs_to_complex
-from udoppler.formats.settings import Settings
 
 SAMPLE_TYPES: dict[str, np.dtype[np.void]] = {
     "cf32": np.dtype(("<f4", (2,))),

@@ -2,29 +2,29 @@
 
 from pathlib import Path
 
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError
 from udoppler.core.files import PathLike, as_path
-from udoppler.core.tracks import TrackSet
 from udoppler.formats import mafat
 from udoppler.formats.assemble import Labels, assemble
 from udoppler.formats.listing import TABLE_SUFFIXES, list_folder, list_manifest, list_recording, visible_files
 
 
-def read(data: PathLike | TrackSet, *, labels: Labels = "optional", one_set: bool = False) -> TrackSet:
+def read(data: PathLike | Dataset, *, labels: Labels = "optional", one_set: bool = False) -> Dataset:
     """Read a MAFAT folder or set, a manifest, a folder of recordings, or one recording.
 
     `labels="required"` refuses rows with no label, and `"ignored"` leaves annotated recordings whole.
     `one_set` refuses a MAFAT folder with several sets, whose training sets are otherwise read together.
     """
-    tracks = data if isinstance(data, TrackSet) else _read_path(as_path(data), labels, one_set)
-    if not len(tracks):
-        raise InputError(f"{tracks.source}: the selection holds no rows.")
+    dataset = data if isinstance(data, Dataset) else _read_path(as_path(data), labels, one_set)
+    if not len(dataset):
+        raise InputError(f"{dataset.source}: the selection holds no rows.")
     if labels == "required":
-        tracks.require_labels()
-    return tracks
+        dataset.require_labels()
+    return dataset
 
 
-def _read_path(path: Path, labels: Labels, one_set: bool) -> TrackSet:
+def _read_path(path: Path, labels: Labels, one_set: bool) -> Dataset:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a manifest, a folder of recordings, or one recording.")
     if path.is_dir():

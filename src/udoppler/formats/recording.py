@@ -9,7 +9,7 @@ import numpy as np
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError
 from udoppler.core.radar import Radar
-from udoppler.formats.settings import FILE_NAME, Settings
+from udoppler.core.settings import FILE_NAME, Settings
 
 CHUNK_SAMPLES = 1 << 20
 MAX_IN_MEMORY_BYTES = 8 << 30  # for formats that cannot be read a piece at a time

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from udoppler.core.errors import InputError, listing
+from udoppler.core.settings import Settings, ambiguous
 from udoppler.formats.containers import read_hdf5, read_mat, read_npy, read_npz
 from udoppler.formats.dca1000 import read_dca1000
 from udoppler.formats.glasgow import read_glasgow
 from udoppler.formats.raw import FORMAT_OF_SUFFIX, SAMPLE_TYPES, read_raw
 from udoppler.formats.recording import Recording
-from udoppler.formats.settings import Settings, ambiguous
 from udoppler.formats.sigmf import read_sigmf, sigmf_files
 from udoppler.formats.wav import read_wav
 

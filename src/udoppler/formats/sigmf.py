@@ -10,8 +10,8 @@ import numpy as np
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError
+from udoppler.core.settings import Settings
 from udoppler.formats.recording import Recording, iq_radar, pick_channel, slices
-from udoppler.formats.settings import Settings
 
 
 def sigmf_files(path: Path) -> list[Path]:

@@ -12,10 +12,10 @@ import soundfile
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, unknown
+from udoppler.core.settings import Settings
 from udoppler.formats.convert import reading, unswapped
 from udoppler.formats.raw import SAMPLE_TYPES, decode
 from udoppler.formats.recording import Recording, iq_radar, pick_channel
-from udoppler.formats.settings import Settings
 from udoppler.formats.wav import channel_pair
 
 READ_BYTES = 1 << 18

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from udoppler.core.errors import InputError, listing
-from udoppler.core.text import fold
+from udoppler.core.text import plain_spelling
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
@@ -28,7 +28,10 @@ class Table:
 def _find_header(lines: list[str], key: str) -> tuple[int, str] | None:
     """The first line with a cell that reads `key`, and the separator that gives it the most cells."""
     for number, line in enumerate(lines):
-        splits = {separator: [fold(cell).strip("\"' ") for cell in line.split(separator)] for separator in SEPARATORS}
+        splits = {
+            separator: [plain_spelling(cell).strip("\"' ") for cell in line.split(separator)]
+            for separator in SEPARATORS
+        }
         if fitting := [separator for separator, cells in splits.items() if key in cells]:
             return number, max(fitting, key=lambda separator: len(splits[separator]))
     return None
@@ -36,7 +39,7 @@ def _find_header(lines: list[str], key: str) -> tuple[int, str] | None:
 
 def _repeats_header(row: list[str], names: list[str]) -> bool:
     """As where two files were joined. The first cell settles it for nearly every row."""
-    return fold(row[0]) == names[0] and [fold(cell) for cell in row[:9]] == names[:9]
+    return plain_spelling(row[0]) == names[0] and [plain_spelling(cell) for cell in row[:9]] == names[:9]
 
 
 def has_column(path: Path, key: str) -> bool:
@@ -64,7 +67,7 @@ def read_table(path: Path, key: str) -> Table:
         rows = {number: [cell.strip() for cell in row] for number, row in enumerate(reader, skipped + 1)}
     except csv.Error as error:
         raise InputError(f"{path}: line {skipped + reader.line_num} is not valid CSV ({error}).") from error
-    names = [fold(name) for name in rows.pop(skipped + 1)]
+    names = [plain_spelling(name) for name in rows.pop(skipped + 1)]
     if repeated := sorted({name for name in names if name and names.count(name) > 1}):
         raise InputError(f"{path} has more than one column called {listing(repeated)}. Rename one.")
     if key not in names:

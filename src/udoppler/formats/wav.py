@@ -9,8 +9,8 @@ import soundfile
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError
+from udoppler.core.settings import Settings
 from udoppler.formats.recording import CHUNK_SAMPLES, Recording, iq_radar, pairs_to_complex, pick_channel
-from udoppler.formats.settings import Settings
 
 # libsndfile reads a short file without complaint, and mentions it only in its log.
 TRUNCATED = re.compile(r"^data : \d+ \(should be|frame count \d+ does not match value from 'ds64' chunk of [1-9]", re.M)

@@ -16,7 +16,7 @@ from udoppler.core.recipe import Recipe
 from udoppler.data.windows import FLIP_BITS
 from udoppler.nn.features import FEATURES
 from udoppler.nn.features.base import Feature
-from udoppler.nn.flips import flip_bins, flip_samples
+from udoppler.nn.flips import flip_body_bins, flip_samples
 from udoppler.nn.networks import NETWORKS
 from udoppler.nn.networks.base import Network, Shape
 from udoppler.nn.presence import Detector
@@ -56,8 +56,8 @@ class Classifier(nn.Module):
         flips = recipe.labelled_flips or (recipe.flips if recipe.average_flips else ())
         self.views = [0, *(FLIP_BITS[flip] for flip in flips)]
         self.blocks = 1 + len(recipe.labelled_flips)
-        samples, doppler_bins = example_inputs(card.radar, card.framing)
-        images = self.feature(self.feature.columns(samples), doppler_bins)
+        samples, body_bins = example_inputs(card.radar, card.framing)
+        images = self.feature(self.feature.columns(samples), body_bins)
         self.image_shape = tuple(images.shape[1:])
         answers = self.blocks * self.class_count
         outputs = (1 if answers == 2 else answers) + recipe.learn_presence
@@ -103,11 +103,11 @@ class Classifier(nn.Module):
         logits = outputs[:, :-1] if self.detector is None else outputs
         return torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits, outputs[:, -1]
 
-    def forward(self, samples: Tensor, doppler_bins: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, samples: Tensor, body_bins: Tensor) -> tuple[Tensor, Tensor]:
         columns = self.feature.columns(samples)
         is_live = (~dead_bursts(columns)).float().amax((1, 2))
-        images = [self._flipped_image(samples, columns, doppler_bins, bits) for bits in self.views[1:]]
-        images.insert(0, self.feature(columns, doppler_bins))  # last, because it may overwrite the columns
+        images = [self._flipped_image(samples, columns, body_bins, bits) for bits in self.views[1:]]
+        images.insert(0, self.feature(columns, body_bins))  # last, because it may overwrite the columns
         logits, presence = self.split(self.network(self.network_input(torch.cat(images))))
         views = len(self.views)
         by_view = logits.view(views, -1, self.blocks, self.class_count)
@@ -115,13 +115,13 @@ class Classifier(nn.Module):
         presence = presence.view(views, -1).mean(0) if self.detector is None else self.detector(samples)
         return (logits / self.temperature).softmax(1), presence.sigmoid() * is_live
 
-    def _flipped_image(self, samples: Tensor, columns: Tensor, doppler_bins: Tensor, bits: int) -> Tensor:
+    def _flipped_image(self, samples: Tensor, columns: Tensor, body_bins: Tensor, bits: int) -> Tensor:
         flips = torch.full((1,), bits, device=samples.device)
         if self.feature.spectrum:
             flipped = flip_samples(columns, flips)
         else:
             flipped = self.feature.columns(flip_samples(samples, flips))
-        image: Tensor = self.feature(flipped, flip_bins(doppler_bins, flips, self.pulses))
+        image: Tensor = self.feature(flipped, flip_body_bins(body_bins, flips, self.pulses))
         return image
 
     def answers(self, labels: Array, flips: Array) -> Array:
@@ -144,8 +144,8 @@ class Committee(nn.Module):
         learnt = [number for number, member in enumerate(blueprint.members) if member.learns_presence]
         self.presence_from = learnt or [0]
 
-    def forward(self, samples: Tensor, doppler_bins: Tensor) -> tuple[Tensor, Tensor]:
-        probabilities, presence = zip(*(member(samples, doppler_bins) for member in self.members), strict=True)
+    def forward(self, samples: Tensor, body_bins: Tensor) -> tuple[Tensor, Tensor]:
+        probabilities, presence = zip(*(member(samples, body_bins) for member in self.members), strict=True)
         blended = combine(self.method, torch.stack(probabilities), self.weights, self.bias, torch)
         return blended, torch.stack([presence[number] for number in self.presence_from]).mean(0)
 

@@ -11,9 +11,9 @@ def mirror(columns: Tensor) -> Tensor:
     return torch.cat([columns[..., :1], columns[..., 1:].flip(-1)], -1)
 
 
-def mirror_bins(doppler_bins: Tensor, pulses: int) -> Tensor:
+def mirror_body_bins(body_bins: Tensor, pulses: int) -> Tensor:
     """The same for the tracker's bins. Unknown ones stay -1."""
-    return torch.where(doppler_bins < 0, doppler_bins, (pulses - doppler_bins) % pulses)
+    return torch.where(body_bins < 0, body_bins, (pulses - body_bins) % pulses)
 
 
 def _where(flips: Tensor, bit: int, flipped: Tensor, plain: Tensor) -> Tensor:
@@ -31,7 +31,7 @@ def flip_samples(samples: Tensor, flips: Tensor) -> Tensor:
     return _where(flips, TIME_FLIP, samples.flip(1, 2) * conjugate, samples)
 
 
-def flip_bins(doppler_bins: Tensor, flips: Tensor, pulses: int) -> Tensor:
+def flip_body_bins(body_bins: Tensor, flips: Tensor, pulses: int) -> Tensor:
     """The tracker's (window, burst) bins."""
-    doppler_bins = _where(flips, DOPPLER_FLIP, mirror_bins(doppler_bins, pulses), doppler_bins)
-    return _where(flips, TIME_FLIP, doppler_bins.flip(1), doppler_bins)
+    body_bins = _where(flips, DOPPLER_FLIP, mirror_body_bins(body_bins, pulses), body_bins)
+    return _where(flips, TIME_FLIP, body_bins.flip(1), body_bins)

@@ -67,10 +67,10 @@ class DopplerAxes:
         extent = self.extent(bursts or len(columns_db))
         return axes.imshow(image, colours, aspect="auto", origin="lower", extent=extent, vmin=low, vmax=high)
 
-    def mark_tracker(self, axes: Axes, doppler_bins: Array, heights: Array | None = None) -> None:
+    def mark_tracker(self, axes: Axes, body_bins: Array, heights: Array | None = None) -> None:
         """`heights` places each Doppler bin, on axes that do not show speed."""
         if heights is None:
             heights = signed_bins(self.spectrum.bins).numpy() * self.doppler_unit[0]
-        if len(known := np.flatnonzero(doppler_bins >= 0)):
-            points = (known + 0.5) * self.time_unit[0], heights[doppler_bins[known] % len(heights)]
-            axes.plot(*points, ".", color=VERMILION, ms=3 if len(doppler_bins) < 400 else 1, label="Doppler burst")
+        if len(known := np.flatnonzero(body_bins >= 0)):
+            points = (known + 0.5) * self.time_unit[0], heights[body_bins[known] % len(heights)]
+            axes.plot(*points, ".", color=VERMILION, ms=3 if len(body_bins) < 400 else 1, label="Doppler burst")

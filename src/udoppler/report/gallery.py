@@ -56,18 +56,18 @@ def confident_mistakes(
     wrong = predictions.table.assign(doubt=-confidence)[among & (scores.truth != scores.predicted)].sort_values("doubt")
     wrong = wrong.drop_duplicates("track")
     turn = wrong.groupby("label").cumcount().sort_values(kind="stable")  # each class in turn, so that all are shown
-    windows, scale = framed.covering(), DopplerAxes(framed.tracks.radar, framed.framing)
+    windows, scale = framed.covering(), DopplerAxes(framed.dataset.radar, framed.framing)
     deadline, mistakes = time.monotonic() + MOST_SECONDS, []
     for row in turn.index[:MOST_MISTAKES]:
         own, guess = windows[windows.row == row], int(scores.predicted[row])
         own = own[:: -(-len(own) // MOST_WINDOWS)]
         worst = own[[score_windows(predictor, framed, own, quiet=True)[0][:, guess].argmax()]]
-        samples, doppler_bins = (part[0] for part in framed.gather(worst))
+        samples, body_bins = (part[0] for part in framed.gather(worst))
         columns_db = scale.columns_db(samples)
         bins = occupied_bins(columns_db)
-        picture = _draw(scale, columns_db, occlusion_map(predictor, samples, doppler_bins, guess, bins), bins)
+        picture = _draw(scale, columns_db, occlusion_map(predictor, samples, body_bins, guess, bins), bins)
         facts = predictions.table.iloc[row]
-        name, predicted = framed.tracks.name(row), predictions.classes[guess]
+        name, predicted = framed.dataset.name(row), predictions.classes[guess]
         mistakes.append(
             Mistake(name, facts["label"], predicted, confidence[row], facts.get("site", ""), data_uri(picture))
         )

@@ -19,7 +19,7 @@ def occupied_bins(columns_db: Array) -> Array:
     return np.arange(max(low, 0), min(high + 1, len(peaks))) - len(peaks) // 2
 
 
-def occlusion_map(predictor: Predictor, samples: Array, doppler_bins: Array, guess: int, bins: Array) -> Array:
+def occlusion_map(predictor: Predictor, samples: Array, body_bins: Array, guess: int, bins: Array) -> Array:
     """(burst, Doppler): how far the log-odds of `guess` fall when the patch there sinks to the noise floor."""
     is_iq = samples.ndim == 3
     if is_iq:
@@ -37,6 +37,6 @@ def occlusion_map(predictor: Predictor, samples: Array, doppler_bins: Array, gue
     if is_iq:
         hidden = (np.fft.ifft(hidden) + iq.mean(1, keepdims=True)).astype(np.complex64).view(np.float32)
     variants = hidden.astype(np.float32).reshape(len(numbers), *samples.shape)
-    probabilities = predictor(variants, np.tile(doppler_bins, (len(numbers), 1)))[0].astype(float) + 1e-12
+    probabilities = predictor(variants, np.tile(body_bins, (len(numbers), 1)))[0].astype(float) + 1e-12
     log_odds = np.log(probabilities[:, guess] / np.delete(probabilities, guess, 1).sum(1))
     return np.asarray((log_odds[0] - log_odds)[patch])

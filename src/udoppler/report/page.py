@@ -35,9 +35,9 @@ class Subject:
 
 
 def _score_against_snr(predictions: Predictions, framed: Framed) -> Picture:
-    rows = np.sort(np.random.default_rng(0).permutation(len(framed.tracks))[:MOST_SNR_ROWS])
+    rows = np.sort(np.random.default_rng(0).permutation(len(framed.dataset))[:MOST_SNR_ROWS])
     middle = np.maximum(framed.bursts[rows] - framed.framing.window_bursts, 0) // 2
-    windows, scale = Windows(rows, middle, np.zeros_like(rows)), DopplerAxes(framed.tracks.radar, framed.framing)
+    windows, scale = Windows(rows, middle, np.zeros_like(rows)), DopplerAxes(framed.dataset.radar, framed.framing)
     parts = (windows[start : start + BATCH_WINDOWS] for start in range(0, len(rows), BATCH_WINDOWS))
     snr_db = np.concatenate([scale.snr_db(framed.gather(part)[0]) for part in parts])
     return charts.draw_score_against_snr(predictions.where(rows), snr_db)
@@ -67,7 +67,7 @@ def render_page(card: Card, subject: Subject | None) -> str:
     return environment.get_template("report.html.jinja").render(
         card=card,
         summary=summary,
-        test=subject.framed.tracks if subject and subject.is_test and subject.framed else None,
+        test=subject.framed.dataset if subject and subject.is_test and subject.framed else None,
         headline=headline(len(card.classes)),
         expected=verdict.expected_score(card, summary, test_sites),
         weakest=verdict.weakest_group(card, summary),

@@ -28,8 +28,8 @@ class OnnxPredictor:
         self.card = parse_card(card_json, path)
         self.input_names = [entry.name for entry in self.session.get_inputs()]
 
-    def __call__(self, samples: Array, doppler_bins: Array) -> tuple[Array, Array]:
+    def __call__(self, samples: Array, body_bins: Array) -> tuple[Array, Array]:
         probabilities, presence = self.session.run(
-            None, dict(zip(self.input_names, (samples, doppler_bins), strict=False))
+            None, dict(zip(self.input_names, (samples, body_bins), strict=False))
         )
         return probabilities, presence

@@ -8,10 +8,10 @@ import torch
 from torch import nn
 
 from udoppler.core.card import Card, Single
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing
 from udoppler.core.recipe import Recipe
-from udoppler.core.text import fold
-from udoppler.core.tracks import TrackSet
+from udoppler.core.text import plain_spelling
 from udoppler.nn.classifier import Classifier
 from udoppler.training.averaging import batch_norms
 
@@ -27,25 +27,25 @@ class Origin:
     module: nn.Module
 
     def keeps_classes(self, classes: list[str]) -> bool:
-        return set(map(fold, classes)) <= set(map(fold, self.card.classes))
+        return set(map(plain_spelling, classes)) <= set(map(plain_spelling, self.card.classes))
 
-    def pull_back(self, tracks: TrackSet) -> float:
+    def pull_back(self, dataset: Dataset) -> float:
         """How far trained weights return to the starting ones, so that a few odd recordings cannot spoil a model."""
-        if not self.keeps_classes(tracks.classes):
+        if not self.keeps_classes(dataset.classes):
             return 0.0
-        return EVEN_TRUST_TRACKS / (EVEN_TRUST_TRACKS + int(tracks.table["track"].nunique()))
+        return EVEN_TRUST_TRACKS / (EVEN_TRUST_TRACKS + int(dataset.table["track"].nunique()))
 
     @property
     def first_learning_rate(self) -> float:
         """The rate of the first run of all, so that adapting twice does not slow down twice."""
         return float(self.card.training["first_learning_rate"])
 
-    def recipe(self, tracks: TrackSet, settings: Mapping[str, Any]) -> Recipe:
+    def recipe(self, dataset: Dataset, settings: Mapping[str, Any]) -> Recipe:
         """The model's own recipe, made gentler."""
         if not isinstance(self.card.blueprint, Single):
             raise InputError("`--from` takes one network, and this model is an ensemble. Adapt one of its members.")
-        own, classes = self.card.blueprint.recipe, tracks.classes
-        if not (self.keeps_classes(classes) or tracks.symmetric):  # direction may be what tells the new classes apart
+        own, classes = self.card.blueprint.recipe, dataset.classes
+        if not (self.keeps_classes(classes) or dataset.symmetric):  # direction may be what tells the new classes apart
             own = own.with_settings({"flips": ()} | ({"feature.approach": False} if "approach" in own.feature else {}))
         recipe = own.with_settings({**GENTLER, "learning_rate": RATE_FACTOR * self.first_learning_rate, **settings})
         if changed := [key for key in FIXED if getattr(recipe, key) != getattr(own, key)]:

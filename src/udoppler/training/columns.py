@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from udoppler.core.cache_folder import cache_folder, writing_cache
 from udoppler.data.windows import DOPPLER_FLIP, TIME_FLIP, Framed, Windows, ranges
-from udoppler.nn.flips import mirror, mirror_bins
+from udoppler.nn.flips import mirror, mirror_body_bins
 from udoppler.nn.spectrum import BurstSpectrum, dead_bursts
 from udoppler.training.hardware import empty_table, to_device
 
@@ -50,7 +50,7 @@ class ColumnTable:
         self.first_burst = np.empty(len(bursts), np.int64)
         self.first_burst[framed.order] = np.cumsum(bursts) - bursts
         shape = (self.count * (1 + mirrored), spectrum.bins)
-        self.doppler_bins = torch.empty(shape[0], dtype=torch.int16, device=device)
+        self.body_bins = torch.empty(shape[0], dtype=torch.int16, device=device)
         if is_mapped:
             with writing_cache(), tempfile.TemporaryFile(dir=cache_folder()) as file:
                 for start, block in self._compute(spectrum, mirrored):
@@ -71,12 +71,12 @@ class ColumnTable:
         for start in range(0, self.count, step):
             at = framed.order[owner[start : start + step]], numbers[start : start + step]
             columns = spectrum(to_device(framed.samples_at(*at), device))
-            bins = to_device(framed.doppler_bins_at(*at), device)
+            bins = to_device(framed.body_bins_at(*at), device)
             self.has_dead_bursts |= bool(dead_bursts(columns[None]).any())
-            self.doppler_bins[start : start + len(bins)] = bins
+            self.body_bins[start : start + len(bins)] = bins
             yield start, columns
             if mirrored:
-                self.doppler_bins[self.count + start :][: len(bins)] = mirror_bins(bins, framed.framing.burst_samples)
+                self.body_bins[self.count + start :][: len(bins)] = mirror_body_bins(bins, framed.framing.burst_samples)
                 yield self.count + start, mirror(columns)
 
     def __getitem__(self, windows: Windows) -> tuple[Tensor, Tensor]:
@@ -87,4 +87,4 @@ class ColumnTable:
         index = to_device(numbers, self.device)
         # Bags of one: unlike `embedding`, this fetches rows ahead of their use.
         columns = functional.embedding_bag(index.view(-1, 1), self.columns, mode="sum")
-        return columns.view(*index.shape, -1), self.doppler_bins.take(index).long()
+        return columns.view(*index.shape, -1), self.body_bins.take(index).long()

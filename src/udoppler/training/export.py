@@ -33,10 +33,10 @@ class _Graph(nn.Module):
         super().__init__()
         self.module = module
 
-    def forward(self, samples: Tensor, doppler_bins: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        if doppler_bins is None:
-            doppler_bins = torch.full(samples.shape[:2], -1)
-        probabilities, presence = self.module(samples, doppler_bins)
+    def forward(self, samples: Tensor, body_bins: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        if body_bins is None:
+            body_bins = torch.full(samples.shape[:2], -1)
+        probabilities, presence = self.module(samples, body_bins)
         return probabilities, presence
 
 
@@ -54,16 +54,16 @@ def _quiet_exporter() -> Iterator[None]:
 
 def _test_windows(card: Card, count: int) -> tuple[Array, Array]:
     """Noise, with a wandering tone of another strength and speed in each window."""
-    samples, doppler_bins = (tensor.numpy() for tensor in example_inputs(card.radar, card.framing, count))
+    samples, body_bins = (tensor.numpy() for tensor in example_inputs(card.radar, card.framing, count))
     strength, bins = np.linspace(1, 9, count)[:, None], card.radar.doppler_bins or card.framing.burst_samples
     line = np.linspace(-0.3, 0.2, count)[:, None] + 0.03 * np.sin(np.arange(card.framing.window_bursts))
     if card.radar.kind == "spectrogram":
         is_line = np.arange(bins) == (line * bins).round()[..., None] % bins
-        return (4 * samples + 4 * strength[..., None] * is_line).astype(np.float32), doppler_bins
+        return (4 * samples + 4 * strength[..., None] * is_line).astype(np.float32), body_bins
     tone = strength[..., None] * np.exp(2j * np.pi * line[..., None] * np.arange(bins))
     if card.uses_tracker:
-        doppler_bins[::2] = (line[::2] * bins).round() % bins
-    return (0.01 * (samples + np.stack([tone.real, tone.imag], -1))).astype(np.float32), doppler_bins
+        body_bins[::2] = (line[::2] * bins).round() % bins
+    return (0.01 * (samples + np.stack([tone.real, tone.imag], -1))).astype(np.float32), body_bins
 
 
 def export(predictor: TorchPredictor, card: Card, trained_on: Array, out: Path) -> None:

@@ -10,11 +10,11 @@ from accelerate import Accelerator
 
 from udoppler.core.arrays import Array
 from udoppler.core.card import Card, Single
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing
 from udoppler.core.radar import Framing
 from udoppler.core.recipe import Recipe
 from udoppler.core.text import class_numbers
-from udoppler.core.tracks import TrackSet
 from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.splits import Split, further_folds
 from udoppler.data.windows import Catalogue, Framed
@@ -38,7 +38,7 @@ BOOSTING_SHARE = 0.2  # of a member's time, kept for finding its mistakes
 
 @dataclass(frozen=True)
 class Plan:
-    tracks: TrackSet
+    dataset: Dataset
     split: Split
     recipe: Recipe
     framing: Framing
@@ -60,37 +60,37 @@ def fit(plan: Plan, accelerator: Accelerator) -> Fitted:
 
 class _Fit:
     def __init__(self, plan: Plan, accelerator: Accelerator) -> None:
-        self.plan, tracks, split, framing = plan, plan.tracks, plan.split, plan.framing
-        usable = usable_rows(tracks, plan.recipe)
-        if missing := set(tracks.classes) - set(tracks.table["label"][usable & split.training].unique()):
+        self.plan, dataset, split, framing = plan, plan.dataset, plan.split, plan.framing
+        usable = usable_rows(dataset, plan.recipe)
+        if missing := set(dataset.classes) - set(dataset.table["label"][usable & split.training].unique()):
             raise InputError(f"The rows that this recipe trains on hold no {listing(missing)}. Set auxiliary=true.")
-        Framed(tracks[usable | split.validation], framing)  # refuses every short recording at once
-        training = Framed(tracks[usable & split.training], framing)
+        Framed(dataset[usable | split.validation], framing)  # refuses every short recording at once
+        training = Framed(dataset[usable & split.training], framing)
         self.recipe = recipe = plan.recipe if plan.origin else resolve(plan.recipe, training)
         self.card = self._card(training)
-        usable, self.flips = usable_rows(tracks, recipe), recipe.flips + recipe.labelled_flips
-        held_out_rows = np.flatnonzero(split.validation & ~tracks.is_background)
+        usable, self.flips = usable_rows(dataset, recipe), recipe.flips + recipe.labelled_flips
+        held_out_rows = np.flatnonzero(split.validation & ~dataset.is_background)
         self.refits = recipe.refit and len(held_out_rows) > 0
         self.rows = np.flatnonzero(usable if self.refits else usable & split.training)
-        self.pool = Framed(tracks[self.rows], framing)
+        self.pool = Framed(dataset[self.rows], framing)
         self.first_classifier = self._classifier(0)  # a network that does not fit is refused before any long work
         if plan.checkpoints:  # a user's network is code, which the recipe does not describe
             network = self.first_classifier.network
             plan.checkpoints.also_require("network", repr([network, *(p.shape for p in network.parameters())]))
 
-        feature = build_feature(recipe, tracks.radar, framing)
+        feature = build_feature(recipe, dataset.radar, framing)
         source = ImageSource(self.pool, feature, accelerator.device, recipe.augment)
         left_s = plan.budget.deadline - time.monotonic()
         source.cache_columns(bool(set(self.flips) - {"time"}), most_s=MOST_CACHING_SHARE * left_s)
         teaches_noise = plan.recipe.learn_presence and feature.spectrum and not self.card.absence_is_a_class
-        self.labels = class_numbers(tracks.table["label"], self.card.classes)
+        self.labels = class_numbers(dataset.table["label"], self.card.classes)
         self.job = Job(
             recipe=recipe,
             source=source,
             labels=self.labels[self.rows],
             held_out=self._held_out(held_out_rows),
             noise_windows=round(NOISE_WINDOW_SHARE * recipe.batch_size) if teaches_noise else 0,
-            pull_back=plan.origin.pull_back(tracks) if plan.origin else None,
+            pull_back=plan.origin.pull_back(dataset) if plan.origin else None,
             accelerator=accelerator,
             checkpoints=plan.checkpoints,
         )
@@ -98,18 +98,18 @@ class _Fit:
     def _held_out(self, rows: Array) -> HeldOut | None:
         if not len(rows):
             return None
-        return HeldOut(Framed(self.plan.tracks[rows], self.plan.framing), rows, self.labels[rows])
+        return HeldOut(Framed(self.plan.dataset[rows], self.plan.framing), rows, self.labels[rows])
 
     def _card(self, training: Framed) -> Card:
-        tracks, origin = self.plan.tracks, self.plan.origin
+        dataset, origin = self.plan.dataset, self.plan.origin
         inherited = origin.card.background if origin else None
-        keeps_classes = origin and origin.keeps_classes(tracks.classes)
+        keeps_classes = origin and origin.keeps_classes(dataset.classes)
         return Card(
-            classes=origin.card.classes if origin and keeps_classes else tracks.classes,
-            radar=origin.card.radar if origin else tracks.radar,
+            classes=origin.card.classes if origin and keeps_classes else dataset.classes,
+            radar=origin.card.radar if origin else dataset.radar,
             framing=self.plan.framing,
-            uses_tracker=tracks.store.doppler_bins is not None,
-            background=tracks.background if tracks.is_background.any() else inherited,
+            uses_tracker=dataset.store.body_bins is not None,
+            background=dataset.background if dataset.is_background.any() else inherited,
             absence_is_a_class=not self.recipe.learn_presence and absence_is_a_class(training),
             blueprint=Single(recipe=self.recipe),
         )
@@ -125,7 +125,7 @@ class _Fit:
 
     def _draws(self, in_stage: Array, emphasis: Array | None, member: int) -> Draws:
         rows, recipe = np.flatnonzero(in_stage), self.recipe
-        catalogue = Catalogue(Framed(self.pool.tracks[rows], self.plan.framing), recipe.shifts, self.flips)
+        catalogue = Catalogue(Framed(self.pool.dataset[rows], self.plan.framing), recipe.shifts, self.flips)
         weights = None
         if recipe.sampling == "balanced" or emphasis is not None:
             weights = row_weights(catalogue, recipe.sampling == "balanced")
@@ -149,7 +149,7 @@ class _Fit:
         in_training = self.plan.split.training[self.rows]
         for member in range(recipe.members):
             if recipe.members > 1 and recipe.ensemble == "bagging":
-                emphasis = bagged(self.pool.tracks, in_training, [self.plan.seed, member])
+                emphasis = bagged(self.pool.dataset, in_training, [self.plan.seed, member])
             training = self._draws(in_training, emphasis, member)
             everything = self._draws(np.ones_like(in_training), emphasis, member) if self.refits else None
             is_uniform = recipe.sampling == "uniform"
@@ -164,7 +164,7 @@ class _Fit:
         # A starting model may have seen the rows of a further fold.
         cross_validates = recipe.cross_validate and self.refits and recipe.members == 1 and not self.plan.origin
         folds = self._cross_validate(runs[0]) if cross_validates else []
-        return assemble(runs, folds, self.plan.tracks.table, self.labels, self.card)
+        return assemble(runs, folds, self.plan.dataset.table, self.labels, self.card)
 
     def _cross_validate(self, first: Run) -> list[WindowScores]:
         """While time lasts, train a fresh network for each further fold, as long as the first one was, and score it."""
@@ -173,8 +173,8 @@ class _Fit:
         needed_s = FOLD_MARGIN * first.state.step_s * first.state.scored_step / first.state.step
         if not math.isinf(plan.budget.steps) or not self._has_time(needed_s):
             return []
-        for number, fold in enumerate(further_folds(plan.tracks, plan.split), 1):
-            rows = np.flatnonzero(fold.validation & ~plan.tracks.is_background)
+        for number, fold in enumerate(further_folds(plan.dataset, plan.split), 1):
+            rows = np.flatnonzero(fold.validation & ~plan.dataset.is_background)
             job = replace(self.job, held_out=self._held_out(rows))
             if not (job.held_out and self._has_time(needed_s + first.scoring_s(len(job.held_out.windows)))):
                 break

@@ -73,7 +73,7 @@ def assemble(runs: list[Run], folds: list[WindowScores], table: pd.DataFrame, la
         card=card.model_copy(update=update | {"training": facts}),
         module=module,
         scored=joined(Run.scored_classifier),
-        trained_on=pool.tracks.layout["content"].to_numpy(),
+        trained_on=pool.dataset.layout["content"].to_numpy(),
         held_out_rows=rows,
         probabilities=combine("mean", stacked, np.array(blend.weights), 0),
         folds=1 + len(folds),

@@ -11,7 +11,7 @@ from udoppler.core.errors import InputError, unknown
 from udoppler.data.windows import Framed, Windows
 from udoppler.nn.augmentations import AUGMENTATIONS, Batch
 from udoppler.nn.features.base import Feature
-from udoppler.nn.flips import flip_bins, flip_samples
+from udoppler.nn.flips import flip_body_bins, flip_samples
 from udoppler.nn.spectrum import bridge_dead_bursts
 from udoppler.training.columns import ColumnTable, column_table
 from udoppler.training.hardware import reuse_freed_memory, to_device
@@ -53,7 +53,7 @@ class ImageSource:
             return bridge_dead_bursts(columns) if self.table.has_dead_bursts else columns, bins
         samples, bins, flips = (to_device(part, self.device) for part in (*self.framed.gather(windows), windows.flips))
         if windows.flips.any():
-            samples, bins = flip_samples(samples, flips), flip_bins(bins, flips, self.framed.framing.burst_samples)
+            samples, bins = flip_samples(samples, flips), flip_body_bins(bins, flips, self.framed.framing.burst_samples)
         return bridge_dead_bursts(self.feature.columns(samples)), bins
 
     def images(self, windows: Windows, generator: torch.Generator | None = None, noise_windows: int = 0) -> Tensor:
@@ -68,4 +68,4 @@ class ImageSource:
         if noise_windows:
             level = batch.columns[-noise_windows:].mean((1, 2), keepdim=True)
             batch.columns[-noise_windows:] = batch.draw_noise(noise_windows) + level
-        return self.feature.image(batch.columns, batch.doppler_bins)
+        return self.feature.image(batch.columns, batch.body_bins)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset, IterableDataset, get_worker_info
+from torch.utils.data import IterableDataset, get_worker_info
 
 from udoppler.core.arrays import Array
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError
 from udoppler.core.files import PathLike
 from udoppler.core.recipe import Flip, Recipe, load_recipe
 from udoppler.core.text import class_numbers
-from udoppler.core.tracks import TrackSet
 from udoppler.data.framing import choose_framing
 from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.windows import DOPPLER_FLIP, FLIP_BITS, Catalogue, Framed, Windows
@@ -44,25 +44,25 @@ class _Views:
 
     def __init__(
         self,
-        tracks: TrackSet,
-        like: TrackSet,
+        dataset: Dataset,
+        like: Dataset,
         recipe: RecipeLike,
         settings: Mapping[str, Any],
         device: str | torch.device = "cpu",
     ) -> None:
         recipe = load_recipe(recipe, {"learn_presence": False, **settings, "labelled_flips": ()})
         framing, self.classes = choose_framing(like, recipe), like.classes
-        if tracks is like:
-            tracks.require_labels()
-            tracks = like = tracks[usable_rows(tracks, recipe)]
+        if dataset is like:
+            dataset.require_labels()
+            dataset = like = dataset[usable_rows(dataset, recipe)]
         else:
             like = like[usable_rows(like, recipe)]
         if not len(like):
             raise InputError(f"{like.source} holds no row of any class. Give a set with labelled targets.")
-        self.recipe, self.framed = resolve(recipe, Framed(like, framing)), Framed(tracks, framing)
+        self.recipe, self.framed = resolve(recipe, Framed(like, framing)), Framed(dataset, framing)
         self.catalogue = Catalogue(self.framed, self.recipe.shifts, self.recipe.flips)
-        self.labels = class_numbers(tracks.table["label"], self.classes)
-        feature = build_feature(self.recipe, tracks.radar, framing)
+        self.labels = class_numbers(dataset.table["label"], self.classes)
+        feature = build_feature(self.recipe, dataset.radar, framing)
         self.source = ImageSource(self.framed, feature, torch.device(device), self.recipe.augment)
 
     def pairs(self, windows: Windows, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
@@ -70,18 +70,18 @@ class _Views:
 
 
 def batches(
-    tracks: TrackSet,
+    dataset: Dataset,
     recipe: RecipeLike = "default",
     *,
     seed: int = 0,
     device: str | torch.device = "cpu",
     **settings: Any,
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Endless, shuffled, augmented images (batch, channel, Doppler, time) and their numbers in `tracks.classes`.
+    """Endless, shuffled, augmented images (batch, channel, Doppler, time) and their numbers in `dataset.classes`.
 
     Other keywords override the recipe, as in `batch_size=256, shifts=[8, 16, 24], flips=["time"]`.
     """
-    views = _Views(tracks, tracks, recipe, settings, device)
+    views = _Views(dataset, dataset, recipe, settings, device)
     catalogue, balanced = views.catalogue, views.recipe.sampling == "balanced"
     views.source.cache_columns(mirrored=bool((catalogue.flips & DOPPLER_FLIP).any()))
     sampler = Sampler(catalogue, [seed], row_weights(catalogue, balanced) if balanced else None)
@@ -92,22 +92,22 @@ def batches(
 
 
 class OrderedBatches:
-    """One plain pass over the windows that cover `tracks`, with images made as for the training set `like`.
+    """One plain pass over the windows that cover `dataset`, with images made as for the training set `like`.
 
     Background rows are left out. Stack your probabilities in this order, and give both to `udoppler.evaluate`.
     """
 
     def __init__(
         self,
-        tracks: TrackSet,
+        dataset: Dataset,
         recipe: RecipeLike = "default",
         *,
-        like: TrackSet,
+        like: Dataset,
         device: str | torch.device = "cpu",
         **settings: Any,
     ) -> None:
-        self.tracks = tracks[~tracks.is_background]
-        self._views = _Views(self.tracks, like, recipe, settings, device)
+        self.dataset = dataset[~dataset.is_background]
+        self._views = _Views(self.dataset, like, recipe, settings, device)
         self.classes, self.windows = self._views.classes, self._views.framed.covering()
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
@@ -115,11 +115,11 @@ class OrderedBatches:
         return (self._views.pairs(self.windows[start : start + size]) for start in range(0, len(self.windows), size))
 
 
-class WindowDataset(Dataset[tuple[Tensor, Tensor]]):
+class WindowDataset(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
     """Every (row, shift, flip) of a recipe, by number. Nothing is stored for a window, and nothing is random."""
 
-    def __init__(self, tracks: TrackSet, recipe: RecipeLike = "alexnet", **settings: Any) -> None:
-        self._views = _Views(tracks, tracks, recipe, settings)
+    def __init__(self, dataset: Dataset, recipe: RecipeLike = "alexnet", **settings: Any) -> None:
+        self._views = _Views(dataset, dataset, recipe, settings)
         self.classes = self._views.classes
 
     def __len__(self) -> int:
@@ -141,9 +141,9 @@ class WindowDataset(Dataset[tuple[Tensor, Tensor]]):
         window, framed = self._windows([index]), self._views.framed
         row, shift = int(window.row[0]), int(window.shift[0])
         crosses = framed.next_row[row] >= 0 and shift + framed.framing.window_bursts > framed.bursts[row]
-        sources = framed.tracks.table[framed.tracks.key_column].iloc[[row, framed.next_row[row]][: 1 + crosses]]
+        sources = framed.dataset.table[framed.dataset.id_column].iloc[[row, framed.next_row[row]][: 1 + crosses]]
         flip = next((name for name, bits in FLIP_BITS.items() if bits == window.flips[0]), None)
-        return Sample(tuple(sources), shift, flip, framed.tracks.table["label"].iloc[row])
+        return Sample(tuple(sources), shift, flip, framed.dataset.table["label"].iloc[row])
 
 
 class WindowStream(IterableDataset[tuple[Tensor, Tensor]]):
@@ -152,10 +152,10 @@ class WindowStream(IterableDataset[tuple[Tensor, Tensor]]):
     Each of a DataLoader's workers takes its own tracks. The order follows torch's seed, and changes each epoch.
     """
 
-    def __init__(self, tracks: TrackSet, recipe: RecipeLike = "alexnet", **settings: Any) -> None:
-        self.dataset = WindowDataset(tracks, recipe, **settings)
+    def __init__(self, dataset: Dataset, recipe: RecipeLike = "alexnet", **settings: Any) -> None:
+        self.dataset = WindowDataset(dataset, recipe, **settings)
         self.classes, self._catalogue = self.dataset.classes, self.dataset._views.catalogue
-        self._track_rows = list(self._catalogue.framed.tracks.table.groupby("track").indices.values())
+        self._track_rows = list(self._catalogue.framed.dataset.table.groupby("track").indices.values())
 
     def __len__(self) -> int:
         return len(self.dataset)

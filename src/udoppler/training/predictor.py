@@ -39,8 +39,8 @@ class TorchPredictor:
         return safetensors.torch.save(flat_copies(self.module.state_dict()))
 
     @torch.inference_mode()
-    def __call__(self, samples: Array, doppler_bins: Array) -> tuple[Array, Array]:
+    def __call__(self, samples: Array, body_bins: Array) -> tuple[Array, Array]:
         outputs = self.fast(
-            torch.as_tensor(samples, device=self.device), torch.as_tensor(doppler_bins, device=self.device)
+            torch.as_tensor(samples, device=self.device), torch.as_tensor(body_bins, device=self.device)
         )
         return outputs[0].cpu().numpy(), outputs[1].cpu().numpy()

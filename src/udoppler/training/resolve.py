@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from udoppler.core.arrays import Array
+from udoppler.core.dataset import Dataset
 from udoppler.core.recipe import Flip, Recipe
-from udoppler.core.tracks import TrackSet
 from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.windows import Catalogue, Framed
 from udoppler.nn.classifier import OWN_NETWORK, build_feature
@@ -18,9 +18,9 @@ MEASURED_ROWS_A_CLASS = 48
 ABSENT_SHARE = 0.1  # where a class looks like no target more often, the test must not overrule the classes
 
 
-def usable_rows(tracks: TrackSet, recipe: Recipe) -> Array:
-    usable = np.ones(len(tracks), bool) if recipe.auxiliary else ~tracks.layout["auxiliary"].to_numpy()
-    return usable if recipe.learn_presence else usable & ~tracks.is_background
+def usable_rows(dataset: Dataset, recipe: Recipe) -> Array:
+    usable = np.ones(len(dataset), bool) if recipe.auxiliary else ~dataset.layout["is_extra"].to_numpy()
+    return usable if recipe.learn_presence else usable & ~dataset.is_background
 
 
 def _without_mirror(flips: tuple[Flip, ...]) -> tuple[Flip, ...]:
@@ -29,37 +29,37 @@ def _without_mirror(flips: tuple[Flip, ...]) -> tuple[Flip, ...]:
 
 def resolve(recipe: Recipe, framed: Framed) -> Recipe:
     """The recipe as it is stored: enough to build the same modules again with no data at hand."""
-    tracks, framing = framed.tracks, framed.framing
-    feature = build_feature(recipe, tracks.radar, framing)
+    dataset, framing = framed.dataset, framed.framing
+    feature = build_feature(recipe, dataset.radar, framing)
     check_augmentations(feature, recipe.augment)
     catalogue = Catalogue(framed, recipe.shifts, ())
 
     def sample() -> tuple[torch.Tensor, torch.Tensor]:
-        weights = row_weights(catalogue, balanced=True) * ~tracks.is_background
+        weights = row_weights(catalogue, balanced=True) * ~dataset.is_background
         windows = Sampler(catalogue, [0], weights).batch(0, MEASURED_WINDOWS)
         return ImageSource(framed, feature, torch.device("cpu"), {}).columns(windows)
 
-    recipe = recipe.with_settings({"feature": feature.measure(sample, tracks.symmetric)})
+    recipe = recipe.with_settings({"feature": feature.measure(sample, dataset.symmetric)})
     # Sitting down, mirrored, is standing up: a flip keeps its label only on symmetric data.
     is_built_in = recipe.network["name"] != OWN_NETWORK
-    flips = tuple(dict.fromkeys(recipe.flips)) if tracks.symmetric else ()
-    labelled_flips = tuple(dict.fromkeys(recipe.labelled_flips)) if is_built_in and not tracks.symmetric else ()
-    if tracks.radar.directionless:  # its mirror image is itself
+    flips = tuple(dict.fromkeys(recipe.flips)) if dataset.symmetric else ()
+    labelled_flips = tuple(dict.fromkeys(recipe.labelled_flips)) if is_built_in and not dataset.symmetric else ()
+    if dataset.radar.directionless:  # its mirror image is itself
         labelled_flips = _without_mirror(labelled_flips)
-    if tracks.radar.directionless or build_feature(recipe, tracks.radar, framing).ignores_direction:
+    if dataset.radar.directionless or build_feature(recipe, dataset.radar, framing).ignores_direction:
         flips = _without_mirror(flips)
-    learn_presence = bool(recipe.learn_presence and tracks.is_background.any() and is_built_in)
+    learn_presence = bool(recipe.learn_presence and dataset.is_background.any() and is_built_in)
     return recipe.with_settings({"flips": flips, "labelled_flips": labelled_flips, "learn_presence": learn_presence})
 
 
 @torch.no_grad()
 def absence_is_a_class(framed: Framed) -> bool:
     """Whether one of the classes often fails the detection test, as an empty room does."""
-    tracks, windows = framed.tracks, framed.covering()
-    detector = Detector(tracks.radar, framed.framing)
+    dataset, windows = framed.dataset, framed.covering()
+    detector = Detector(dataset.radar, framed.framing)
     detector.measure_noise()
-    for label in tracks.classes:
-        rows = np.flatnonzero(tracks.table["label"] == label)
+    for label in dataset.classes:
+        rows = np.flatnonzero(dataset.table["label"] == label)
         own = windows[np.isin(windows.row, rows[:: -(-len(rows) // MEASURED_ROWS_A_CLASS)])][:MEASURED_WINDOWS]
         parts = (own[start : start + BATCH_WINDOWS] for start in range(0, len(own), BATCH_WINDOWS))
         found = torch.cat([detector(torch.from_numpy(framed.gather(part)[0])) > 0 for part in parts]).numpy()

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from udoppler.core.console import log
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError
 from udoppler.core.files import PathLike, as_path, check_folder_is_ours, replacing
 from udoppler.core.recipe import Recipe, load_recipe
 from udoppler.core.text import class_numbers, to_csv
-from udoppler.core.tracks import TrackSet
 from udoppler.data.framing import choose_framing
 from udoppler.data.groups import independent_units
 from udoppler.data.splits import choose_split
@@ -39,21 +39,21 @@ SHORTEST_RUNG_S, OVERHEAD_S = 2.0, 1.5
 
 
 class _Study:
-    def __init__(self, tracks: TrackSet, test: TrackSet | None, out: Path, seed: int) -> None:
-        self.tracks, self.out, self.seed = tracks, out, seed
-        self.split = "organisers" if tracks.layout["organisers"].any() else "auto"
-        self.framing = choose_framing(tracks, Recipe())
-        in_main = choose_split(tracks, self.split).training & ~tracks.layout["auxiliary"] & ~tracks.is_background
+    def __init__(self, dataset: Dataset, test: Dataset | None, out: Path, seed: int) -> None:
+        self.dataset, self.out, self.seed = dataset, out, seed
+        self.split = "organisers" if dataset.layout["is_preset_validation"].any() else "auto"
+        self.framing = choose_framing(dataset, Recipe())
+        in_main = choose_split(dataset, self.split).training & ~dataset.layout["is_extra"] & ~dataset.is_background
         rows = np.random.default_rng(0).permutation(np.flatnonzero(in_main))
-        windows_a_row = len(Framed(tracks, self.framing).covering()) / len(tracks)
-        self.sets = {"training": tracks[rows[: max(round(TRAINING_SAMPLE_WINDOWS / windows_a_row), 32)]]}
+        windows_a_row = len(Framed(dataset, self.framing).covering()) / len(dataset)
+        self.sets = {"training": dataset[rows[: max(round(TRAINING_SAMPLE_WINDOWS / windows_a_row), 32)]]}
         if test is not None:
-            is_known = class_numbers(test.table["label"], tracks.classes) >= 0
-            fresh = test[is_known & ~test.layout["content"].isin(tracks.layout["content"])]
+            is_known = class_numbers(test.table["label"], dataset.classes) >= 0
+            fresh = test[is_known & ~test.layout["content"].isin(dataset.layout["content"])]
             if not len(fresh):
                 raise InputError(f"{test.source} holds no recording of these classes that is not in the training data.")
-            self.sets["test"] = align(fresh, tracks.radar, self.framing.burst_samples)
-        identity = [tracks.fingerprint, test and test.fingerprint, seed]
+            self.sets["test"] = align(fresh, dataset.radar, self.framing.burst_samples)
+        identity = [dataset.fingerprint, test and test.fingerprint, seed]
         self.state: dict[str, Any] = {"identity": identity, "rungs": {}}
         if (out / STATE).exists():
             self.state = json.loads((out / STATE).read_text())
@@ -72,13 +72,13 @@ class _Study:
         from udoppler.training.predictor import TorchPredictor
         from udoppler.workflows.layers import untrained
 
-        radar = self.tracks.radar
-        predictor = TorchPredictor(untrained(load_recipe(recipe_name), self.tracks.classes, radar, self.framing))
+        radar = self.dataset.radar
+        predictor = TorchPredictor(untrained(load_recipe(recipe_name), self.dataset.classes, radar, self.framing))
         inputs = [tensor.numpy() for tensor in example_inputs(radar, self.framing, PROBE_WINDOWS)]
         predictor(*inputs)
         started = time.monotonic()
         predictor(*inputs)
-        windows = sum(len(Framed(tracks, self.framing).covering()) for tracks in self.sets.values())
+        windows = sum(len(Framed(dataset, self.framing).covering()) for dataset in self.sets.values())
         return (time.monotonic() - started) * windows / PROBE_WINDOWS
 
     def save_state(self) -> None:
@@ -89,7 +89,7 @@ class _Study:
         started, done = time.monotonic(), self.state["rungs"]
         steps = done[rung.steps_of]["steps"] if rung.steps_of else None
         model = train(
-            self.tracks,
+            self.dataset,
             rung.recipe,
             minutes=None if steps else max(seconds, SHORTEST_RUNG_S) / 60,
             steps=steps,
@@ -106,8 +106,8 @@ class _Study:
     def row(self, name: str, facts: dict[str, Any], held_out: Predictions | None) -> dict[str, Any]:
         row = {"rung": name} | {key: facts[key] for key in ("parameters", "windows_seen", "seconds")}
         row |= {"training": None, "validation": held_out and replace(held_out, balanced=False).headline_score}
-        for part, tracks in self.sets.items():
-            scored = Predictions(held_out_table(tracks), np.array(facts[part]), self.tracks.classes)
+        for part, dataset in self.sets.items():
+            scored = Predictions(held_out_table(dataset), np.array(facts[part]), self.dataset.classes)
             row[part] = scored.headline_score
         if "test" in self.sets:
             score = getattr(scored.scores, headline(len(scored.classes))[0])
@@ -147,12 +147,12 @@ def compare(
     if not 0 < minutes < float("inf"):
         raise InputError("`minutes` must be above zero.")
     check_folder_is_ours(out, STATE, [*TABLES, CHART, MODELS])
-    tracks = read(data, labels="required")
-    if len(tracks.classes) < 2:
-        raise InputError(f"{tracks.source} has fewer than two classes. Check its labels.")
-    study = _Study(tracks, None if test is None else read(test, labels="required", one_set=True), out, seed)
+    dataset = read(data, labels="required")
+    if len(dataset.classes) < 2:
+        raise InputError(f"{dataset.source} has fewer than two classes. Check its labels.")
+    study = _Study(dataset, None if test is None else read(test, labels="required", one_set=True), out, seed)
     deadline = started + 60 * minutes - sum(facts["spent_s"] for facts in study.state["rungs"].values())
-    possible = [rung for rung in RUNGS if tracks.radar.kind == "iq" or rung.recipe != "scalogram"]
+    possible = [rung for rung in RUNGS if dataset.radar.kind == "iq" or rung.recipe != "scalogram"]
     left = [rung for rung in possible if rung.name not in study.state["rungs"]]
     scoring_s = {recipe: study.scoring_s(recipe) for recipe in dict.fromkeys(rung.recipe for rung in left)}
     study.save_state()
@@ -163,7 +163,7 @@ def compare(
             log.warning("Scoring alone takes about %.0f s, so this will run over its %g minutes.", fixed_s, minutes)
         log.info("Rung %d of %d: %s", number + 1, len(left), rung.name)
         study.run(rung, training_s * rung.share / sum(later.share for later in left[number:]))
-    table, score_name = study.table(), headline(len(tracks.classes))[1]
+    table, score_name = study.table(), headline(len(dataset.classes))[1]
     for name, text in zip(TABLES, (markdown_table(table, score_name, study.split), to_csv(table)), strict=True):
         with replacing(out / name) as draft:
             draft.write_text(text, encoding="utf-8")

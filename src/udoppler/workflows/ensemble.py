@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from udoppler.core.card import Blend, BlendMethod
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing, unknown
 from udoppler.core.files import PathLike
-from udoppler.core.text import class_numbers, fold
-from udoppler.core.tracks import TrackSet
+from udoppler.core.text import class_numbers, plain_spelling
 from udoppler.formats.read import read
 from udoppler.runtime.batch import score_rows
 from udoppler.scoring.blending import cross_fitted, fit_weights
@@ -42,7 +42,7 @@ def _can_fit(rows: Predictions) -> bool:
 def _check_compatible(members: Sequence[Model], names: Sequence[str]) -> None:
     first = members[0].card
     for card, name in zip((member.card for member in members), names, strict=True):
-        if list(map(fold, card.classes)) != list(map(fold, first.classes)):
+        if list(map(plain_spelling, card.classes)) != list(map(plain_spelling, first.classes)):
             raise InputError(
                 f"{names[0]} has the classes {listing(first.classes)}, and {name} has {listing(card.classes)}. "
                 "Members must be trained on the same classes."
@@ -54,15 +54,15 @@ def _check_compatible(members: Sequence[Model], names: Sequence[str]) -> None:
             )
 
 
-def _predictions_on(members: Sequence[Model], tracks: TrackSet, trained_on: np.ndarray) -> list[Predictions]:
+def _predictions_on(members: Sequence[Model], dataset: Dataset, trained_on: np.ndarray) -> list[Predictions]:
     classes = members[0].classes
-    fresh = tracks[
-        ~np.isin(tracks.layout["content"], trained_on) & (class_numbers(tracks.table["label"], classes) >= 0)
+    fresh = dataset[
+        ~np.isin(dataset.layout["content"], trained_on) & (class_numbers(dataset.table["label"], classes) >= 0)
     ]
     rows = Predictions(held_out_table(fresh), np.empty((len(fresh), len(classes))), classes, balanced=True)
     if not _can_fit(rows):
         raise InputError(
-            f"{tracks.source} holds too few recordings that no member was trained on. "
+            f"{dataset.source} holds too few recordings that no member was trained on. "
             f"Fitting takes {FEWEST_TRACKS_A_CLASS} or more of at least two of the classes {listing(classes)}."
         )
     framed = members[0].frame(fresh)
@@ -90,9 +90,9 @@ def ensemble(models: Sequence[Model | PathLike], method: str = "mean", fit_on: D
         units = {member.validation["held_out_by"] for member in members if member.validation}
         held_out_by = units.pop() if len(units) == 1 else "recording"
     else:
-        tracks, held_out_by = read(fit_on, labels="required", one_set=True), "recording"
-        predictions = _predictions_on(members, tracks, trained_on)
-        trained_on, sites = np.union1d(trained_on, tracks.layout["content"]), sites | set(tracks.sites)
+        dataset, held_out_by = read(fit_on, labels="required", one_set=True), "recording"
+        predictions = _predictions_on(members, dataset, trained_on)
+        trained_on, sites = np.union1d(trained_on, dataset.layout["content"]), sites | set(dataset.sites)
     if predictions is None and method != "mean":
         raise InputError(
             f"The members share too few held-out predictions to fit {method} weights on. Train them on the same data "

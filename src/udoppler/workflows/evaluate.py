@@ -11,10 +11,10 @@ import pandas as pd
 from udoppler.core.arrays import Array
 from udoppler.core.card import Card, Predictor
 from udoppler.core.console import log
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing
 from udoppler.core.files import PathLike, as_path, check_file_is_ours, replacing
 from udoppler.core.text import class_numbers
-from udoppler.core.tracks import TrackSet
 from udoppler.data.windows import Framed
 from udoppler.formats.read import read
 from udoppler.runtime.batch import decide_rows, score_rows
@@ -30,15 +30,15 @@ KEPT_COLUMNS = ("label", "track", "site", "subject", "sensor", "day", "snr")
 REPORT_MARK = b'name="generator" content="udoppler'
 
 
-def held_out_table(tracks: TrackSet) -> pd.DataFrame:
+def held_out_table(dataset: Dataset) -> pd.DataFrame:
     """What scoring needs of each row, with a `key` by which two models can tell that they scored the same one."""
-    table = tracks.table[tracks.table.columns.intersection(KEPT_COLUMNS)]
-    key = tracks.layout["content"].astype("str") + "@" + tracks.table.get("start", "") + "/" + table["label"]
+    table = dataset.table[dataset.table.columns.intersection(KEPT_COLUMNS)]
+    key = dataset.layout["content"].astype("str") + "@" + dataset.table.get("start", "") + "/" + table["label"]
     return table.assign(key=key + "#" + key.groupby(key).cumcount().astype("str"))
 
 
 def report_on_held_out(
-    held_out: Predictions | None, rows: TrackSet, scored: Predictor, in_first_fold: Array, card: Card
+    held_out: Predictions | None, rows: Dataset, scored: Predictor, in_first_fold: Array, card: Card
 ) -> str:
     from udoppler.report.page import Subject, render_page
 
@@ -62,24 +62,26 @@ def evaluate(
     if report is not None:
         check_file_is_ours(as_path(report), REPORT_MARK)
     model = load(model)
-    tracks, card = read(cast("Data", data), labels="required", one_set=True), model.card
-    labels = tracks.table["label"]
+    dataset, card = read(cast("Data", data), labels="required", one_set=True), model.card
+    labels = dataset.table["label"]
     is_class = class_numbers(labels, card.classes) >= 0
-    is_background = ~is_class & (tracks.is_background | (class_numbers(labels, [card.empty_label]) == 0))
+    is_background = ~is_class & (dataset.is_background | (class_numbers(labels, [card.empty_label]) == 0))
     strangers = labels[~is_class & ~is_background].value_counts().to_dict()
     if not (is_class | is_background).any():
         raise InputError(
-            f"{tracks.source} holds only {listing(strangers)}, and the model knows {listing(card.classes)}. "
+            f"{dataset.source} holds only {listing(strangers)}, and the model knows {listing(card.classes)}. "
             "Check the labels, or teach it these classes with `train --from`."
         )
     if strangers:
         log.warning("The model never saw these classes, so their rows are not scored: %s.", listing(strangers))
-    framed = model.frame(tracks)
+    framed = model.frame(dataset)
     probabilities, presence = score_rows(model.predictor, framed)
-    is_seen = np.isin(tracks.layout["content"], model.trained_on)
+    is_seen = np.isin(dataset.layout["content"], model.trained_on)
     if is_seen.any():
-        log.warning("The model was trained on %d of these %d rows. They are counted apart.", is_seen.sum(), len(tracks))
-    everything, is_scored = Predictions(held_out_table(tracks), probabilities, card.classes), is_class & ~is_seen
+        log.warning(
+            "The model was trained on %d of these %d rows. They are counted apart.", is_seen.sum(), len(dataset)
+        )
+    everything, is_scored = Predictions(held_out_table(dataset), probabilities, card.classes), is_class & ~is_seen
     unseen, is_present = everything.where(is_scored), presence >= card.presence_threshold
     summary = unseen.summary() if is_scored.any() else {"rows": 0, "auc": None, "balanced_accuracy": None}
     summary |= {
@@ -104,8 +106,8 @@ def evaluate(
 
         subject = None
         if is_scored.any():
-            rows = Framed(framed.tracks[is_scored], card.framing)
-            risks = [str(finding) for finding in find_confounds(rows.tracks) if finding.kind != "one_site"]
+            rows = Framed(framed.dataset[is_scored], card.framing)
+            risks = [str(finding) for finding in find_confounds(rows.dataset) if finding.kind != "one_site"]
             subject = Subject(unseen, summary, rows, model.predictor, is_test=True, risks=risks)
         with replacing(as_path(report)) as draft:
             draft.write_text(render_page(card, subject), encoding="utf-8")
@@ -117,11 +119,11 @@ def _share(hits: Array, among: Array) -> float | None:
 
 
 def _own_predictions(scores: Any, data: Data | OrderedBatches) -> Predictions:
-    if isinstance(data, TrackSet | str | Path):
-        tracks = read(data, labels="required", one_set=True)
-        classes, row = tracks.classes, np.arange(len(tracks))
+    if isinstance(data, Dataset | str | Path):
+        dataset = read(data, labels="required", one_set=True)
+        classes, row = dataset.classes, np.arange(len(dataset))
     else:
-        tracks, classes, row = data.tracks, data.classes, data.windows.row  # type: ignore[union-attr]
+        dataset, classes, row = data.dataset, data.classes, data.windows.row  # type: ignore[union-attr]
     values = np.asarray(scores.detach().cpu() if hasattr(scores, "detach") else scores, np.float64)
     if values.size == len(row) and len(classes) == 2:
         values = np.stack([1 - values.ravel(), values.ravel()], 1)
@@ -131,5 +133,5 @@ def _own_predictions(scores: Any, data: Data | OrderedBatches) -> Predictions:
         )
     if not ((values >= 0).all() and np.allclose(values.sum(1), 1, atol=0.01)):
         raise InputError("The scores are not probabilities. Apply a softmax, or for one logit a sigmoid.")
-    predictions = Predictions(held_out_table(tracks), row_means(values, row), classes)
+    predictions = Predictions(held_out_table(dataset), row_means(values, row), classes)
     return predictions.where(predictions.scores.truth >= 0)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from udoppler.core.arrays import Array
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import listing
 from udoppler.core.text import among
-from udoppler.core.tracks import TrackSet
 from udoppler.dsp.quality import Quality, measure_quality
 from udoppler.scoring.metadata import metadata_scores
 
@@ -36,11 +36,11 @@ class Finding:
         return f"{self.text} {self.cure}"
 
 
-def find_confounds(tracks: TrackSet) -> list[Finding]:
+def find_confounds(dataset: Dataset) -> list[Finding]:
     """Ways to get the label right without looking at the target, worst first."""
-    table = tracks.table[~tracks.is_background & (tracks.table["label"] != "")]
+    table = dataset.table[~dataset.is_background & (dataset.table["label"] != "")]
     # Auxiliary sets can hide a link that the main set has, and some recipes train on that alone.
-    main = table[~tracks.layout["auxiliary"][table.index]]
+    main = table[~dataset.layout["is_extra"][table.index]]
     columns = [name for name in table if name not in IDENTIFIERS and not (name == "snr" and "snr_type" in table)]
     scores = {column: (score, "") for column, score in metadata_scores(table, columns).items()}
     for column, score in (metadata_scores(main, columns) if len(main) < len(table) else {}).items():
@@ -71,50 +71,50 @@ def find_confounds(tracks: TrackSet) -> list[Finding]:
     return findings
 
 
-def _examples(tracks: TrackSet, rows: Array | list[int]) -> str:
-    return listing(map(tracks.name, rows[:3])) + (", ..." if len(rows) > 3 else "")
+def _examples(dataset: Dataset, rows: Array | list[int]) -> str:
+    return listing(map(dataset.name, rows[:3])) + (", ..." if len(rows) > 3 else "")
 
 
-def find_duplicates(tracks: TrackSet) -> list[Finding]:
-    layout = tracks.layout.assign(name=tracks.table[tracks.key_column], label=tracks.table["label"])
+def find_duplicates(dataset: Dataset) -> list[Finding]:
+    layout = dataset.layout.assign(name=dataset.table[dataset.id_column], label=dataset.table["label"])
     is_copy = layout.groupby("content")["name"].transform("nunique") > 1
     repeated = layout[is_copy | layout.duplicated(["offset", "length"], keep=False)].sort_values(
         "content", kind="stable"
     )
     if repeated.empty:
         return []
-    text = f"{len(repeated):,} rows are duplicates of each other ({_examples(tracks, list(repeated.index))})."
+    text = f"{len(repeated):,} rows are duplicates of each other ({_examples(dataset, list(repeated.index))})."
     if (repeated.groupby(["content", "length"])["label"].nunique() > 1).any():
         text += " Some copies have different labels."
     return [Finding("duplicates", text, "Keep one of each. A split never separates them, but they count twice.")]
 
 
-def find_overlap(tracks: TrackSet, other: TrackSet) -> list[Finding]:
+def find_overlap(dataset: Dataset, other: Dataset) -> list[Finding]:
     findings = []
-    if len(rows := np.flatnonzero(other.layout["content"].isin(tracks.layout["content"]))):
+    if len(rows := np.flatnonzero(other.layout["content"].isin(dataset.layout["content"]))):
         text = f"{len(rows):,} rows of {other.source} are duplicates of recordings here ({_examples(other, rows)})."
         findings.append(Finding("shared_recordings", text, "Remove them from one of the two sets."))
     for column in ("subject", "site"):
-        if shared := among(tracks.table.get(column, []), other.table.get(column, [])):
+        if shared := among(dataset.table.get(column, []), other.table.get(column, [])):
             cure = f"A score on the second set is then not a score on a new {column}. Leave them out of one."
             findings.append(Finding(f"shared_{column}", f"Both sets name the {column} {listing(shared)}.", cure))
     return findings
 
 
-def find_receiver_faults(tracks: TrackSet) -> list[Finding]:
-    if tracks.radar.kind != "iq":
+def find_receiver_faults(dataset: Dataset) -> list[Finding]:
+    if dataset.radar.kind != "iq":
         return []
     findings = []
-    if len(clipped := np.flatnonzero(tracks.layout["clipped_share"] > CLIPPED_SHARE)):
-        text = f"{len(clipped):,} rows are clipped ({_examples(tracks, clipped)})."
+    if len(clipped := np.flatnonzero(dataset.layout["clipped_share"] > CLIPPED_SHARE)):
+        text = f"{len(clipped):,} rows are clipped ({_examples(dataset, clipped)})."
         findings.append(Finding("clipping", text, "Clipping adds false Doppler lines: lower the receiver's gain."))
-    rows = np.random.default_rng(0).permutation(len(tracks))[:CHECKED_ROWS]
-    sizes = np.minimum(tracks.layout["length"].to_numpy()[rows], CHECKED_SAMPLES_A_ROW)
+    rows = np.random.default_rng(0).permutation(len(dataset))[:CHECKED_ROWS]
+    sizes = np.minimum(dataset.layout["length"].to_numpy()[rows], CHECKED_SAMPLES_A_ROW)
     rows = np.sort(rows[np.cumsum(sizes) <= CHECKED_SAMPLES])
-    qualities: list[Quality] = [measure_quality(tracks.samples(row)[:CHECKED_SAMPLES_A_ROW]) for row in rows]
+    qualities: list[Quality] = [measure_quality(dataset.samples(row)[:CHECKED_SAMPLES_A_ROW]) for row in rows]
     for flag, (kind, what, cure) in RECEIVER_FAULTS.items():
         found = rows[[getattr(quality, flag) for quality in qualities]]
-        if len(found) and not (kind == "dead_channel" and tracks.radar.directionless):
-            text = f"{len(found):,} of the {len(rows):,} rows checked have {what} ({_examples(tracks, found)})."
+        if len(found) and not (kind == "dead_channel" and dataset.radar.directionless):
+            text = f"{len(found):,} of the {len(rows):,} rows checked have {what} ({_examples(dataset, found)})."
             findings.append(Finding(kind, text, cure))
     return findings

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from udoppler.core.dataset import Dataset
 from udoppler.core.files import PathLike
 from udoppler.core.recipe import Recipe
-from udoppler.core.tracks import TrackSet
 from udoppler.data.framing import choose_framing
 from udoppler.data.groups import snr_groups
 from udoppler.data.splits import Split, choose_split
@@ -20,30 +20,30 @@ MAX_TABLE_ROWS = 30
 
 @dataclass(frozen=True, repr=False)
 class Inspection:
-    tracks: TrackSet
+    dataset: Dataset
     split: Split
     findings: list[Finding]
 
     def facts(self) -> dict[str, Any]:
-        tracks, rate = self.tracks, self.tracks.radar.samples_per_s
+        dataset, rate = self.dataset, self.dataset.radar.samples_per_s
         return {
-            "rows": len(tracks),
-            "tracks": int(tracks.table["track"].nunique()),
-            "duration_s": round(float(tracks.layout["length"].sum() / rate), 1) if rate else "unknown (no rate)",
-            "radar": str(tracks.radar),
-            "window": choose_framing(tracks, Recipe()).describe(tracks.radar),
+            "rows": len(dataset),
+            "tracks": int(dataset.table["track"].nunique()),
+            "duration_s": round(float(dataset.layout["length"].sum() / rate), 1) if rate else "unknown (no rate)",
+            "radar": str(dataset.radar),
+            "window": choose_framing(dataset, Recipe()).describe(dataset.radar),
             "split": self.split.reason,
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        table = self.tracks.table.assign(snr=snr_groups(self.tracks.table))
+        table = self.dataset.table.assign(snr=snr_groups(self.dataset.table))
         columns = [name for name in ("site", "sensor", "snr") if name in table and (table[name] != "").any()]
-        return {name: self.tracks.counts(table.get(name)) for name in columns or ["rows"]}
+        return {name: self.dataset.counts(table.get(name)) for name in columns or ["rows"]}
 
     def to_dict(self) -> dict[str, Any]:
         return self.facts() | {
-            "radar": self.tracks.radar.model_dump(),
-            "classes": self.tracks.classes,
+            "radar": self.dataset.radar.model_dump(),
+            "classes": self.dataset.classes,
             "held_out_by": self.split.held_out_by,
             "counts": {name: table.to_dict("index") for name, table in self.tables().items()},
             "findings": [asdict(finding) for finding in self.findings],
@@ -59,10 +59,10 @@ class Inspection:
         return f"<pre style='white-space: pre-wrap'>{html.escape(repr(self))}</pre>"
 
 
-def inspect(data: TrackSet | PathLike, other: TrackSet | PathLike | None = None) -> Inspection:
+def inspect(data: Dataset | PathLike, other: Dataset | PathLike | None = None) -> Inspection:
     """Describe `data` and find its faults. With `other`, such as a test set, also find what the two share."""
-    tracks = read(data)
-    findings = [*find_confounds(tracks), *find_duplicates(tracks), *find_receiver_faults(tracks)]
+    dataset = read(data)
+    findings = [*find_confounds(dataset), *find_duplicates(dataset), *find_receiver_faults(dataset)]
     if other is not None:
-        findings = [*find_overlap(tracks, read(other)), *findings]
-    return Inspection(tracks, choose_split(tracks), findings)
+        findings = [*find_overlap(dataset, read(other)), *findings]
+    return Inspection(dataset, choose_split(dataset), findings)

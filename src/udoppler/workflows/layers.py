@@ -31,9 +31,9 @@ def recipe_layers(name: PathLike, settings: Mapping[str, Any], data: PathLike | 
     if data is None:
         recipe = recipe.with_settings({"labelled_flips": ()})  # MAFAT is symmetric
     else:
-        tracks = read(data, labels="required")
-        classes = tracks.classes if len(tracks.classes) > 1 else classes
-        radar, framing = tracks.radar, choose_framing(tracks, recipe)
-        recipe = resolve(recipe, Framed(tracks, framing))
+        dataset = read(data, labels="required")
+        classes = dataset.classes if len(dataset.classes) > 1 else classes
+        radar, framing = dataset.radar, choose_framing(dataset, recipe)
+        recipe = resolve(recipe, Framed(dataset, framing))
     classifier = untrained(recipe, classes, radar, framing)
     return describe_layers(classifier.network, classifier.image_shape)

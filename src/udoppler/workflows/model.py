@@ -11,9 +11,9 @@ import pandas as pd
 
 from udoppler.core.arrays import Array
 from udoppler.core.card import Card, Predictor
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing
 from udoppler.core.files import PathLike, as_path
-from udoppler.core.tracks import TrackSet
 from udoppler.data.windows import Framed
 from udoppler.dsp.align import align
 from udoppler.formats.read import read
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from udoppler.nn.classifier import OwnNetworks
     from udoppler.training.predictor import TorchPredictor
 
-Data = TrackSet | PathLike
+Data = Dataset | PathLike
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,20 +47,20 @@ class Model:
         """The held-out figures, or None where nothing was held out."""
         return self.card.validation
 
-    def frame(self, tracks: TrackSet) -> Framed:
-        """`tracks` on this model's axes, cut into its windows."""
-        return Framed(align(tracks, self.card.radar, self.card.framing.burst_samples), self.card.framing)
+    def frame(self, dataset: Dataset) -> Framed:
+        """`dataset` on this model's axes, cut into its windows."""
+        return Framed(align(dataset, self.card.radar, self.card.framing.burst_samples), self.card.framing)
 
     def predict(self, data: Data) -> pd.DataFrame:
         """One row for each input row: its path or segment id, `predicted`, and `p_<class>` for each class.
 
         A model that was trained with background recordings adds `presence`.
         """
-        tracks, card = read(data, labels="ignored", one_set=True), self.card
-        probabilities, presence = score_rows(self.predictor, self.frame(tracks))
-        keys = tracks.table[tracks.key_column]
+        dataset, card = read(data, labels="ignored", one_set=True), self.card
+        probabilities, presence = score_rows(self.predictor, self.frame(dataset))
+        keys = dataset.table[dataset.id_column]
         return pd.DataFrame({
-            tracks.key_column: keys.astype("int64") if tracks.key_column == "segment_id" else keys,
+            dataset.id_column: keys.astype("int64") if dataset.id_column == "segment_id" else keys,
             "predicted": decide_rows(card, probabilities, presence),
             **{f"p_{name}": column for name, column in zip(card.classes, probabilities.T, strict=True)},
             **({"presence": presence} if card.background else {}),

@@ -10,7 +10,7 @@ from udoppler.core.errors import InputError, unknown
 from udoppler.core.files import PathLike
 from udoppler.core.radar import Framing
 from udoppler.core.recipe import Recipe
-from udoppler.core.text import fold
+from udoppler.core.text import plain_spelling
 from udoppler.data.framing import choose_framing
 from udoppler.data.splits import choose_split
 from udoppler.data.windows import Framed
@@ -35,19 +35,21 @@ def plot(
     """A Matplotlib figure of a whole track, or of one segment. Rows that `split` holds out are marked."""
     if view not in VIEWS:
         raise unknown("view", view, VIEWS)
-    tracks = read(data)
+    dataset = read(data)
     if segment is not None:
-        ids = tracks.table[tracks.key_column]
+        ids = dataset.table[dataset.id_column]
         rows = np.flatnonzero(ids == str(segment))
         if not len(rows):
             raise unknown("segment", str(segment), ids)
-    elif track is None and tracks.table["track"].nunique() > 1:
-        raise InputError(f"{tracks.source} holds several tracks. Name one, as in `--track {tracks.table['track'][0]}`.")
+    elif track is None and dataset.table["track"].nunique() > 1:
+        raise InputError(
+            f"{dataset.source} holds several tracks. Name one, as in `--track {dataset.table['track'][0]}`."
+        )
     else:
-        rows = tracks.track_rows(tracks.table["track"][0] if track is None else track)
-        is_main = ~tracks.layout["auxiliary"].to_numpy()[rows]  # noised twins share their parent's track
+        rows = dataset.track_rows(dataset.table["track"][0] if track is None else track)
+        is_main = ~dataset.layout["is_extra"].to_numpy()[rows]  # noised twins share their parent's track
         rows = rows[is_main] if is_main.any() else rows
-    shown, usual = tracks[rows], choose_framing(tracks, Recipe())
+    shown, usual = dataset[rows], choose_framing(dataset, Recipe())
     shortest = int(shown.layout["length"].min()) // usual.burst_samples
     framing = Framing(burst_samples=usual.burst_samples, window_bursts=max(min(usual.window_bursts, shortest), 8))
     framed = Framed(shown, framing)
@@ -60,5 +62,7 @@ def plot(
     if model is not None:
         predicted = load(model).predict(shown)["predicted"]
         pairs = zip(predicted, shown.table["label"], strict=True)
-        verdicts = [(guess, fold(guess) == fold(label) if label else None) for guess, label in pairs]
-    return pictures.draw_track(framed, view == "scalogram", choose_split(tracks, split).validation[rows], verdicts)
+        verdicts = [
+            (guess, plain_spelling(guess) == plain_spelling(label) if label else None) for guess, label in pairs
+        ]
+    return pictures.draw_track(framed, view == "scalogram", choose_split(dataset, split).validation[rows], verdicts)

@@ -18,8 +18,8 @@ def write_predictions(model: Model, data: Path, out: Path) -> int:
     is_zip = out.suffix.lower() == ".zip"
     if not is_zip and out.suffix.lower() != ".csv":
         raise InputError(f"{out} ends in neither .csv nor .zip. Give a name such as predictions.csv.")
-    tracks = read(data, labels="ignored", one_set=True)
-    is_submission = tracks.key_column == "segment_id"
+    dataset = read(data, labels="ignored", one_set=True)
+    is_submission = dataset.id_column == "segment_id"
     submitted = class_numbers([SUBMITTED_CLASS], model.classes)[0]
     if is_zip and not is_submission:
         raise InputError(f"{out}: a submission is made from a MAFAT set, and {data} is not one. Write a .csv.")
@@ -29,7 +29,7 @@ def write_predictions(model: Model, data: Path, out: Path) -> int:
         )
     header = b"segment_id,prediction" if is_submission else b"path,predicted,"
     check_file_is_ours(out, SUBMISSION.encode() if is_zip else header)
-    table = model.predict(tracks)
+    table = model.predict(dataset)
     if is_submission:
         table = table[["segment_id"]].assign(prediction=table[f"p_{model.classes[submitted]}"])
     with replacing(out) as draft:

@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from udoppler.core.arrays import Array
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import listing
 from udoppler.core.text import among
-from udoppler.core.tracks import TrackSet
 from udoppler.core.version import VERSION
 from udoppler.data.splits import Split
 from udoppler.scoring.summary import Predictions
 
 
-def provenance(tracks: TrackSet, earlier_sites: Sequence[str], started: float) -> dict[str, Any]:
+def provenance(dataset: Dataset, earlier_sites: Sequence[str], started: float) -> dict[str, Any]:
     """`earlier_sites` are those that a starting model knew."""
     versions = {"udoppler": VERSION} | {name: version(name) for name in ("torch", "numpy")}
-    data = {"name": Path(tracks.source).name, "rows": len(tracks), "fingerprint": tracks.fingerprint}
-    data["sites"] = sorted({*tracks.sites, *earlier_sites})
+    data = {"name": Path(dataset.source).name, "rows": len(dataset), "fingerprint": dataset.fingerprint}
+    data["sites"] = sorted({*dataset.sites, *earlier_sites})
     return {"data": data, "versions": versions, "seconds": round(time.monotonic() - started, 1)}
 
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from udoppler.core.console import log
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing
 from udoppler.core.files import PathLike, as_path
 from udoppler.core.recipe import Recipe, load_recipe
-from udoppler.core.tracks import TrackSet
 from udoppler.core.version import VERSION
 from udoppler.data.framing import choose_framing
 from udoppler.data.splits import choose_split
@@ -36,19 +36,19 @@ MAX_CLASSES = 200
 FINISH_S, REPORT_S = 1.5, 5.0  # kept back from `minutes`, to summarise and save, and to draw the report
 
 
-def split(data: Data, by: str = "auto") -> tuple[TrackSet, TrackSet]:
+def split(data: Data, by: str = "auto") -> tuple[Dataset, Dataset]:
     """Training and validation rows that share no person, file, sample or synthetic twin."""
-    tracks = read(data, labels="required")
-    chosen = choose_split(tracks, by)
+    dataset = read(data, labels="required")
+    chosen = choose_split(dataset, by)
     log.info(chosen.reason)
-    return tracks[chosen.training], tracks[chosen.validation]
+    return dataset[chosen.training], dataset[chosen.validation]
 
 
-def _check_classes(tracks: TrackSet) -> None:
-    if not 2 <= len(tracks.classes) <= MAX_CLASSES:
+def _check_classes(dataset: Dataset) -> None:
+    if not 2 <= len(dataset.classes) <= MAX_CLASSES:
         raise InputError(
-            f"{tracks.source} has {len(tracks.classes)} class{'es' * (len(tracks.classes) != 1)} "
-            f"({listing(tracks.classes, 4)}), and training takes from 2 to {MAX_CLASSES}. Check its labels, "
+            f"{dataset.source} has {len(dataset.classes)} class{'es' * (len(dataset.classes) != 1)} "
+            f"({listing(dataset.classes, 4)}), and training takes from 2 to {MAX_CLASSES}. Check its labels, "
             "or add recordings of another class."
         )
 
@@ -94,8 +94,8 @@ def train(
         check_writable(as_path(out))
     settings = {**({"network": "own"} if network is not None else {}), **(settings or {})}
     chosen_recipe = load_recipe(recipe or "default", settings)
-    tracks = read(data, labels="required")
-    _check_classes(tracks)
+    dataset = read(data, labels="required")
+    _check_classes(dataset)
 
     from udoppler.training.adapt import Origin
     from udoppler.training.checkpoint import Checkpoints
@@ -106,31 +106,33 @@ def train(
     if start_from is not None:
         parent = load(start_from, network)
         origin, seen_before = Origin(parent.card, parent.torch_predictor("adapted").module), parent.trained_on
-        chosen_recipe, earlier_sites = origin.recipe(tracks, settings), parent.card.known_sites
-        tracks = parent.frame(tracks).tracks
-    framing = origin.card.framing if origin else choose_framing(tracks, chosen_recipe)
-    chosen = choose_split(tracks, split).without(np.isin(tracks.layout["content"], seen_before))
-    findings, processes = find_confounds(tracks), accelerator()
+        chosen_recipe, earlier_sites = origin.recipe(dataset, settings), parent.card.known_sites
+        dataset = parent.frame(dataset).dataset
+    framing = origin.card.framing if origin else choose_framing(dataset, chosen_recipe)
+    chosen = choose_split(dataset, split).without(np.isin(dataset.layout["content"], seen_before))
+    findings, processes = find_confounds(dataset), accelerator()
     if processes.is_main_process:
-        log.info("%r\nWindow: %s.\n%s", tracks, framing.describe(tracks.radar), chosen.reason)
+        log.info("%r\nWindow: %s.\n%s", dataset, framing.describe(dataset.radar), chosen.reason)
         for finding in findings[:3]:
             log.warning("Warning: %s", finding.text)
 
     checkpoints = None
     if out is not None:
         identity = {
-            "data": json.dumps([tracks.fingerprint, tracks.radar.model_dump(), tracks.symmetric, tracks.background]),
+            "data": json.dumps(
+                [dataset.fingerprint, dataset.radar.model_dump(), dataset.symmetric, dataset.background]
+            ),
             "recipe": chosen_recipe.model_dump_json(exclude={"checkpoint_s"}),
             "options": json.dumps([minutes, steps, seed, split, processes.num_processes, VERSION]),
             "starting model": origin.card.model_dump_json() if origin else "",
         }
         checkpoints = Checkpoints(as_path(out), identity, chosen_recipe.checkpoint_s, processes.is_main_process)
     budget = _budget(chosen_recipe, minutes, steps, started, saves=out is not None)
-    fitted = fit(Plan(tracks, chosen, chosen_recipe, framing, budget, seed, network, origin, checkpoints), processes)
+    fitted = fit(Plan(dataset, chosen, chosen_recipe, framing, budget, seed, network, origin, checkpoints), processes)
 
-    rows, classes = tracks[fitted.held_out_rows], fitted.card.classes
+    rows, classes = dataset[fitted.held_out_rows], fitted.card.classes
     held_out = Predictions(held_out_table(rows), fitted.probabilities, classes, balanced=True) if len(rows) else None
-    facts = fitted.card.training | provenance(tracks, earlier_sites, started)
+    facts = fitted.card.training | provenance(dataset, earlier_sites, started)
     facts |= {"seed": seed, "risks": [str(finding) for finding in findings]}
     facts["first_learning_rate"] = origin.first_learning_rate if origin else chosen_recipe.learning_rate
     in_first_fold = chosen.validation[fitted.held_out_rows]

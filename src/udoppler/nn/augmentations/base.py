@@ -10,7 +10,7 @@ from torch import Tensor
 @dataclass(frozen=True)
 class Batch:
     columns: Tensor  # (window, burst, Doppler) log power
-    doppler_bins: Tensor  # (window, burst)
+    body_bins: Tensor  # (window, burst)
     white_noise: Tensor  # (burst, Doppler): a long stretch of noise columns to draw from
     generator: torch.Generator
 

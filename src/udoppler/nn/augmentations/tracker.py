@@ -6,4 +6,4 @@ from udoppler.nn.augmentations.base import Batch
 
 
 def tracker_dropout(batch: Batch, strength: float) -> Batch:
-    return replace(batch, doppler_bins=batch.doppler_bins.where(batch.uniform().abs() >= strength, -1))
+    return replace(batch, body_bins=batch.body_bins.where(batch.uniform().abs() >= strength, -1))

@@ -20,12 +20,12 @@ def retimed(batch: Batch, rate: Tensor | float, delay: Tensor | float) -> Batch:
     at %= bursts  # the nearest burst: a blend of two would have less noise
     rows = at + bursts * torch.arange(windows, device=device)[:, None]
     columns = torch.nn.functional.embedding(rows, batch.columns.flatten(0, 1))
-    return replace(batch, columns=columns, doppler_bins=batch.doppler_bins.gather(1, at))
+    return replace(batch, columns=columns, body_bins=batch.body_bins.gather(1, at))
 
 
 def doppler_scaled(batch: Batch, factor: Tensor) -> Batch:
     """Multiply every speed by `factor`, (window, 1)."""
-    columns, bins = batch.columns, batch.doppler_bins
+    columns, bins = batch.columns, batch.body_bins
     count = columns.shape[2]
     signed = signed_bins(count, columns.device)
     source = signed / factor
@@ -33,7 +33,7 @@ def doppler_scaled(batch: Batch, factor: Tensor) -> Batch:
         columns.gather(2, ((source.floor().long() + step) % count)[:, None].expand_as(columns)) for step in (0, 1)
     )
     moved = (signed[bins % count] * factor).round().long() % count
-    return replace(batch, columns=below.lerp_(above, (source % 1)[:, None]), doppler_bins=moved.where(bins >= 0, -1))
+    return replace(batch, columns=below.lerp_(above, (source % 1)[:, None]), body_bins=moved.where(bins >= 0, -1))
 
 
 def time_stretch(batch: Batch, strength: float) -> Batch:

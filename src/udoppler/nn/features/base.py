@@ -32,9 +32,9 @@ class Feature(nn.Module):
         """A window's columns as augmentations and `image` should find them."""
         return columns
 
-    def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
+    def image(self, columns: Tensor, body_bins: Tensor) -> Tensor:
         """(window, channel, ..., Doppler, time). It may overwrite `columns`."""
         raise NotImplementedError
 
-    def forward(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
-        return self.image(self.condition(bridge_dead_bursts(columns)), doppler_bins)
+    def forward(self, columns: Tensor, body_bins: Tensor) -> Tensor:
+        return self.image(self.condition(bridge_dead_bursts(columns)), body_bins)

@@ -58,7 +58,7 @@ class Contrast(Feature):
         self.register_buffer("angle", (self.signed + TIE_BREAK) * (2 * math.pi / self.count), persistent=False)
 
     def measure(self, sample: Sample, symmetric: bool) -> dict[str, Any]:
-        columns, doppler_bins = sample()
+        columns, body_bins = sample()
         profile = columns.mean(1)
         fall = roll_off(profile)
         usual_fall_db = fall.median(0).values / NEPERS_PER_DB
@@ -67,8 +67,8 @@ class Contrast(Feature):
         unrest[usual_fall_db[: len(unrest)] > STOP_BAND_DB] = 0
         if self.directionless:  # the two end bins of a real signal's spectrum are real, and so vary more
             unrest[0] = unrest[-1] = 0
-        tracked = self._body_bin(profile - clutter_floor(profile), doppler_bins)
-        usual_distance = tracked.abs().median() if (doppler_bins >= 0).any() else unrest.argmax()
+        tracked = self._body_bin(profile - clutter_floor(profile), body_bins)
+        usual_distance = tracked.abs().median() if (body_bins >= 0).any() else unrest.argmax()
         # With one channel a body is on both sides of zero, where it cannot be told from clutter.
         travels = bool(usual_distance > TRAVELS_BEYOND * self.count) and not self.directionless
         follow = travels if self.follow_body is None else self.follow_body
@@ -76,7 +76,7 @@ class Contrast(Feature):
         needs_flattening = follow or bool(usual_fall_db.quantile(0.75) > HARMLESS_FALL_DB)
         flatten = needs_flattening if self.flatten is None else self.flatten
         profile = profile + fall if flatten else profile
-        signal, margin = (self._lift_about_body(profile, doppler_bins), LIMB_MARGIN) if follow else (unrest, 1)
+        signal, margin = (self._lift_about_body(profile, body_bins), LIMB_MARGIN) if follow else (unrest, 1)
         bins = self._crop_bins(signal, margin)
         # Where nothing travels, loudness is evidence. Ready-made spectrograms are often scaled file by file.
         level = float(noise_floor(profile).median()) if self.is_iq and not follow else None
@@ -84,9 +84,9 @@ class Contrast(Feature):
         chosen |= {"fold": not follow, "flatten": flatten}
         return {key: value for key, value in chosen.items() if getattr(self, key) is None}
 
-    def _lift_about_body(self, profile: Tensor, doppler_bins: Tensor) -> Tensor:
+    def _lift_about_body(self, profile: Tensor, body_bins: Tensor) -> Tensor:
         lift = profile - clutter_floor(profile)
-        body = self._body_bin(lift, doppler_bins)
+        body = self._body_bin(lift, body_bins)
         return self._by_distance(lift.gather(1, (self.signed + body[:, None]) % self.count))
 
     def _crop_bins(self, signal: Tensor, margin: float) -> int:
@@ -100,7 +100,7 @@ class Contrast(Feature):
         distance, mean = self.signed.abs(), values.mean(0)
         return torch.bincount(distance, mean - mean.quantile(0.4)) / torch.bincount(distance)
 
-    def _body_bin(self, lift: Tensor, doppler_bins: Tensor) -> Tensor:
+    def _body_bin(self, lift: Tensor, body_bins: Tensor) -> Tensor:
         """(window,) signed: the tracker's circular mean where it has any bin, else the peak of `lift`."""
         wide = lift
         for _ in range(2):  # a spur is narrower than five bins, and a body with limbs is not
@@ -108,7 +108,7 @@ class Contrast(Feature):
         smooth = torch.lerp(wide, lift, NARROW_WEIGHT) * (1 + TIE_BREAK * (self.signed > 0))
         for _ in range(3):
             smooth = smooth + smooth.roll(1, 1) + smooth.roll(-1, 1)
-        known, angles = (doppler_bins >= 0).float(), doppler_bins * (2 * math.pi / self.count)
+        known, angles = (body_bins >= 0).float(), body_bins * (2 * math.pi / self.count)
         east, north = ((known * part).sum(1, keepdim=True) for part in (angles.cos(), angles.sin()))
         tracked = east * self.angle.cos() + north * self.angle.sin()
         return self.signed[torch.where(known.sum(1, keepdim=True) > 0, tracked, smooth).argmax(1)]
@@ -116,11 +116,11 @@ class Contrast(Feature):
     def condition(self, columns: Tensor) -> Tensor:
         return columns + roll_off(columns.mean(1))[:, None] if self.flatten else columns
 
-    def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
+    def image(self, columns: Tensor, body_bins: Tensor) -> Tensor:
         height = self.bins or self.count
         offsets = torch.arange(height, device=columns.device)[None] - height // 2
         if self.follow_body:
-            channels, position = self._around_body(columns, doppler_bins, offsets)
+            channels, position = self._around_body(columns, body_bins, offsets)
         elif self.fold:
             speeds = torch.arange(height // 2, device=columns.device)[None]
             both_ways = self._around_zero(columns, torch.cat([speeds, -speeds], 1))
@@ -132,11 +132,11 @@ class Contrast(Feature):
             channels.append((2 * position / height)[:, None].expand_as(channels[0]))
         return torch.stack(channels, -1).permute(0, 3, 2, 1)
 
-    def _around_body(self, columns: Tensor, doppler_bins: Tensor, offsets: Tensor) -> tuple[list[Tensor], Tensor]:
+    def _around_body(self, columns: Tensor, body_bins: Tensor, offsets: Tensor) -> tuple[list[Tensor], Tensor]:
         """Power over the clutter as (window, burst, offset), and each offset's Doppler bin."""
         profile = columns.mean(1)
         floor = clutter_floor(profile)
-        body = self._body_bin(profile - floor, doppler_bins)[:, None]
+        body = self._body_bin(profile - floor, body_bins)[:, None]
         direction = torch.where(body < 0, -1 if self.approach else 1, 1)
         rows = (body + direction * offsets) % self.count
         floor = floor.gather(1, rows) if self.remove_clutter else noise_floor(profile)

@@ -103,12 +103,12 @@ class Scalogram(Feature):
         gap = signed_bins(pulses).abs()[:, None] / pulses - centre / torch.tensor(scales)
         self.register_buffer("nearest_scale", gap.abs().argmin(1), persistent=False)
 
-    def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
+    def image(self, columns: Tensor, body_bins: Tensor) -> Tensor:
         # The median of every 61st value is as good a floor, and spares sorting them all.
         sample = columns.flatten(1)[:, ::61]
         median = sample.topk((sample.shape[1] + 1) // 2, largest=False, sorted=False).values.amax(1)
         floor = median[:, None, None] - 2  # log power is twice log magnitude
-        scale = self.nearest_scale[doppler_bins % len(self.nearest_scale)].where(doppler_bins >= 0, -1)
+        scale = self.nearest_scale[body_bins % len(self.nearest_scale)].where(body_bins >= 0, -1)
         is_marked = scale[..., None] == torch.arange(len(self.scales), device=scale.device)
         level = torch.where(is_marked, columns.flatten(1).amax(1)[:, None, None], floor)
         return standardise(torch.maximum(columns, level[..., None])).permute(0, 2, 3, 1)[:, None]

@@ -26,9 +26,9 @@ class Spectrogram(Feature):
         super().__init__()
         self.columns = BurstSpectrum(radar, framing, published=True)
 
-    def image(self, columns: Tensor, doppler_bins: Tensor) -> Tensor:
+    def image(self, columns: Tensor, body_bins: Tensor) -> Tensor:
         # Bin b of 128 is painted on row b of 126. That is up to two rows off, and is what was published.
-        row = doppler_bins.clamp(0, columns.shape[2] - 1)[..., None]
+        row = body_bins.clamp(0, columns.shape[2] - 1)[..., None]
         peak = columns.flatten(1).amax(1)[:, None, None]
-        columns.scatter_reduce_(2, row, peak.where(row == doppler_bins[..., None], -math.inf), "amax")
+        columns.scatter_reduce_(2, row, peak.where(row == body_bins[..., None], -math.inf), "amax")
         return standardise(columns).transpose(1, 2)[:, None]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -14,11 +14,12 @@ import xxhash
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, listing, unknown
 from udoppler.core.radar import Radar
+from udoppler.core.settings import Settings
 from udoppler.core.store import Store
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TrackSet:
+class Dataset:
     """One row for each input row (a recording, a span of one, or a segment), in input order.
 
     `table` is the user's: text columns, with "" for unknown. It always has `label` and `track`.
@@ -26,11 +27,16 @@ class TrackSet:
     `layout` is ours, with the same rows:
     `offset`, `length`  the row's samples in the store
     `run`               rows of one run that touch in the store were recorded without a break
-    `content`           a hash of the recording's samples
+    `before`, `after`   how many samples of its recording lie on either side of it in the store
+    `content`           a hash of the recording's samples as its file holds them
+    `converted`         a hash of them as they are stored, by which format version 1 knew a recording
     `family`            shared by a row and those made from it, such as its noised twin
-    `auxiliary`         from an auxiliary set, not the main one
-    `organisers`        in the validation set that the data's publishers chose
+    `is_extra`          from a set that only some recipes train on, not the main one
+    `is_preset_validation`  in the validation set that the data's publishers chose
     `clipped_share`     of the raw samples, before any decimation
+    `source_format`     the file's kind, number type and rate before conversion, in a few words
+
+    `reading` is how the files were read, which a model remembers.
     """
 
     source: str
@@ -40,11 +46,13 @@ class TrackSet:
     radar: Radar
     symmetric: bool = False
     background: str | None = None
+    reading: Settings = field(default_factory=Settings)
+    id_column: str = "path"  # names a row in predictions and messages
 
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, rows: Any) -> TrackSet:
+    def __getitem__(self, rows: Any) -> Dataset:
         """The rows picked by a mask, a slice or row numbers. Samples are shared, never copied."""
         picked = np.atleast_1d(np.arange(len(self))[rows])
         table, layout = (frame.iloc[picked].reset_index(drop=True) for frame in (self.table, self.layout))
@@ -63,22 +71,25 @@ class TrackSet:
         return sorted(set(self.table.get("site", [])) - {""})
 
     @property
-    def key_column(self) -> str:
-        """The column that names a row in predictions and messages."""
-        return "path" if "path" in self.table else "segment_id"
-
-    @property
     def fingerprint(self) -> str:
         """Changes when the samples, the spans or anything in the table does."""
         facts = pd.concat([self.table, self.layout[["content", "length"]]], axis=1, ignore_index=True)
         return xxhash.xxh3_64_hexdigest(pd.util.hash_pandas_object(facts, index=False).to_numpy().tobytes())
 
     def name(self, row: int | np.integer) -> str:
-        key = self.table[self.key_column].iloc[row]
-        return str(key) if self.key_column == "path" else f"segment {key}"
+        key = self.table[self.id_column].iloc[row]
+        return str(key) if self.id_column == "path" else f"segment {key}"
+
+    def signals(self, row: int) -> Array:
+        """(sample, gate, channel), or for a spectrogram (column, gate, channel, Doppler)."""
+        return self.store.read(int(self.layout["offset"].iloc[row]), int(self.layout["length"].iloc[row]))
 
     def samples(self, row: int) -> Array:
-        return self.store.read(int(self.layout["offset"].iloc[row]), int(self.layout["length"].iloc[row]))
+        """`signals` without a gate or channel axis of length one. The gates of an FMCW cube are summed."""
+        signals = self.signals(row)
+        if self.radar.gates_add_up:
+            signals = signals.sum(1, keepdims=True)
+        return signals.squeeze(tuple(axis for axis in (1, 2) if signals.shape[axis] == 1))
 
     def track_rows(self, track_id: str | int) -> Array:
         """The rows of one track, in time order. A recording also answers to its file name or stem."""
@@ -115,3 +126,6 @@ class TrackSet:
 
     def _repr_html_(self) -> str:
         return f"<p>{html.escape(repr(self))}</p>{self.counts(self.table.get('site')).to_html()}"
+
+
+TrackSet = Dataset  # its name in release 0.1
