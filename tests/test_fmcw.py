@@ -48,7 +48,7 @@ def test_a_given_range_picks_one_of_two_walkers(tmp_path):
 
 
 def test_transmitters_with_their_own_axis_are_not_separated_again(tmp_path):
-    write_toml(tmp_path, RADAR + 'kind = "fmcw"\naxes = ["chirp", "tx", "sample"]\ntransmitters = 2')
+    write_toml(tmp_path, RADAR + 'kind = "fmcw"\naxes = ["chirp", "tx", "sample"]\ntransmitters = 2\nchannel = 1')
     np.save(tmp_path / "a.npy", chirps(np.arange(2048) / RATE / 2).reshape(1024, 2, 64))
     assert speed_of(tmp_path / "a.npy") == pytest.approx(1.5, abs=0.03)
 
@@ -77,8 +77,8 @@ def write_capture(path, lanes, q_first, frame_period_s):
 def test_dca1000_capture_that_ends_in_mid_frame(tmp_path, lanes, q_first, frame_period_s):
     write_toml(tmp_path, write_capture(tmp_path / "a.bin", lanes, q_first, frame_period_s) + "swap_iq = true" * q_first)
     dataset = udoppler.read(tmp_path / "a.bin")
-    frames = dataset.samples(0).reshape(8, 128)
-    assert np.abs(np.fft.fft(frames, 1024)).argmax(1) == pytest.approx(
+    frames = dataset.samples(0).T.reshape(8, 8, 128)
+    assert np.abs(np.fft.fft(frames, 1024)).argmax(-1) == pytest.approx(
         1024 * 1.5 / dataset.radar.velocity_span_m_s, abs=1.5
     )
     assert dataset.radar.burst_pulses == (128 if frame_period_s > 0.128 else None)

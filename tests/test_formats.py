@@ -131,7 +131,7 @@ def test_mono_and_identical_channels_are_one_real_signal(tmp_path, model):
 
 
 def test_an_audio_rate_is_decimated_without_aliases(tmp_path):
-    write_toml(tmp_path, "carrier_hz = 24e9")
+    write_toml(tmp_path, "carrier_hz = 24e9\nmax_speed_m_s = 10")
     samples = tone(96000, 300 / 48000, level=0.01, noise_level=1e-4) + tone(96000, 9000 / 48000, noise_level=0)
     dataset = udoppler.read(write_wav(tmp_path / "a.wav", samples, 48000))
     assert 3000 < dataset.radar.pulse_rate_hz < 3500

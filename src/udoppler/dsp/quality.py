@@ -10,6 +10,8 @@ BLOCK_SAMPLES = 64
 GLITCH_DEVIATIONS = 15.0
 DEAD_RATIO = 0.02  # of the other channel's deviation
 OFFSET_DEVIATIONS = 3.0
+COPY_RATIO = 3e-4  # of the signal's deviation: a difference this small is rounding
+DITHER_RATIO, DITHER_STEPS = 0.03, 4.0  # dither is small against the signal, and a few quantisation steps deep
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,12 @@ class Quality:
 
 
 def measure_quality(samples: Array) -> Quality:
-    """Each block is judged against its own median, so that a target coming near is no glitch."""
+    """Of the liveliest gate and channel.
+
+    Each block is judged against its own median, so that a target coming near is no glitch.
+    """
+    signals = samples.reshape(len(samples), -1)
+    samples = signals[:, signals.var(0).argmax()]
     size = min(BLOCK_SAMPLES, len(samples))
     blocks = samples[: len(samples) // size * size].reshape(-1, size)
     ranked = np.sort(np.stack([blocks.real, blocks.imag]))  # (channel, block, sample)
@@ -34,3 +41,25 @@ def measure_quality(samples: Array) -> Quality:
         has_dead_channel=bool(typical.min() < DEAD_RATIO * typical.max()),
         has_dropouts=bool((extreme == 0).all(0).any()),
     )
+
+
+def is_one_real_signal(samples: Array) -> bool | None:
+    """Whether I and Q hold one signal between them: copies, or a signal and silence. None if too quiet to tell.
+
+    A receiver's noise is independent in I and Q, so true I/Q varies in every direction of the plane.
+    """
+    parts = np.stack([samples.real, samples.imag]).astype(np.float64)
+    parts = parts[:, np.isfinite(parts).all(0)]
+    if parts.shape[1] < 3 or not np.ptp(parts, axis=1).any():
+        return None
+    changes = np.diff(parts)
+    (minor, major), (minor_change, major_change) = _principal_deviations(parts), _principal_deviations(changes)
+    if minor < COPY_RATIO * major or minor_change < DEAD_RATIO * major_change:
+        return True
+    if minor > DITHER_STEPS * np.abs(changes[changes != 0]).min():
+        return False
+    return True if minor < DITHER_RATIO * major else None
+
+
+def _principal_deviations(parts: Array) -> Array:
+    return np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(parts))))

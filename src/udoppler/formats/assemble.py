@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from udoppler.core.console import log
 from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, raise_faults
-from udoppler.core.settings import FILE_NAME
+from udoppler.core.radar import Radar
+from udoppler.core.settings import ABOUT_LABELS, FILE_NAME, Settings
 from udoppler.core.store import Store
 from udoppler.core.text import unify_spellings
 from udoppler.dsp.align import align
@@ -47,7 +49,7 @@ def _spans(listing: Listing, number: int, entry: Entry, use_annotations: bool) -
         return [(0, entry.length, None)]
     if listing.is_manifest and "label" in listing.table and listing.table.at[number, "label"]:
         return [(0, entry.length, None)]
-    spans = [(start, min(end or entry.length, entry.length), label) for start, end, label in entry.annotations]
+    spans = [(start, min(end, entry.length), label) for start, end, label in entry.annotations]
     if any(not 0 <= start < end for start, end, _ in spans):
         raise InputError("one of its annotations is empty, or lies outside it. Correct the annotation.")
     return list(spans)
@@ -55,11 +57,10 @@ def _spans(listing: Listing, number: int, entry: Entry, use_annotations: bool) -
 
 def assemble(listing: Listing, labels: Labels) -> Dataset:
     names = listing.table["path"].drop(list(listing.faults))
-    paths = [listing.locate(name) for name in names]
-    entries, shards = cached(listing.source, paths, open_recording, listing.settings)
+    jobs = [(listing.locate(name), listing.settings_of(number)) for number, name in names.items()]
+    entries, shards = cached(listing.source, jobs, open_recording)
     faults, rows = dict(listing.faults), []
-    for (number, name), path in zip(names.items(), paths, strict=True):
-        entry = entries[path]
+    for (number, name), entry in zip(names.items(), entries, strict=True):
         try:
             if isinstance(entry, str):
                 raise InputError(entry)
@@ -73,26 +74,62 @@ def assemble(listing: Listing, labels: Labels) -> Dataset:
     numbers, used, starts, ends, annotated = zip(*rows, strict=True)
     for notice in list(dict.fromkeys(notice for entry in used for notice in entry.notices))[:MAX_NOTICES]:
         log.info(notice)
+    table = _describe(listing, list(numbers), pd.Series(annotated, dtype="str"))
+    radars = [entry.radar for entry in used]
+    _check_alike(listing, table, radars)
 
     store = Store(list(shards.values()))
     origin = dict(zip(shards, store.part_starts, strict=False))
     first = np.array([origin[e.shard] + e.offset_bytes // shards[e.shard].strides[0] for e in used])
-    content = np.array([entry.content for entry in used], np.uint64)
+    content = np.array([entry.summary.content for entry in used], np.uint64)
     layout = pd.DataFrame({
         "offset": first + starts, "length": np.subtract(ends, starts), "run": np.arange(len(rows)),
-        "content": content, "family": content, "is_extra": False, "is_preset_validation": False,
-        "clipped_share": [entry.clipped_share for entry in used],
+        "before": starts, "after": np.subtract([entry.length for entry in used], ends),
+        "content": content, "converted": np.array([entry.summary.converted for entry in used], np.uint64),
+        "family": content, "is_extra": False, "is_preset_validation": False,
+        "clipped_share": [entry.summary.clipped_share for entry in used],
+        "source_format": [entry.source_format for entry in used],
     })  # fmt: skip
-    radars = [entry.radar for entry in used]
-    table = _describe(listing, list(numbers), pd.Series(annotated, dtype="str"))
     settings = listing.settings
-    dataset = Dataset(str(listing.source), table, layout, store, radars[0], settings.symmetric, settings.background)
+    reading = _reading([listing.settings_of(number) for number in numbers], used)
+    dataset = Dataset(
+        str(listing.source), table, layout, store, radars[0], settings.symmetric, settings.background, reading
+    )
     if len(distinct := Counter(radars)) == 1:
         return dataset
     # The narrowest Doppler axis is the one that all the others can be brought to.
     common = min(distinct, key=lambda r: (r.velocity_span_m_s or r.pulse_rate_hz or 0, -distinct[r]))
     log.warning("The recordings come from %d radar settings, and are all brought to: %s.", len(distinct), common)
     return align(dataset, common, common.natural_burst, radars)
+
+
+def _reading(settings: Sequence[Settings], entries: Sequence[Entry]) -> Settings:
+    """The values that every recording was read with, or showed."""
+    distinct = {
+        (id(given), *entry.found.items()): given.given | entry.found
+        for given, entry in zip(settings, entries, strict=True)
+    }
+    first, *others = distinct.values()
+    common = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
+    dropped = ABOUT_LABELS | ({"duration_s"} if "column_rate_hz" in common else set())
+    return Settings(**{key: value for key, value in common.items() if key not in dropped})
+
+
+def _check_alike(listing: Listing, table: pd.DataFrame, radars: Sequence[Radar]) -> None:
+    shapes = [(radar.kind, radar.gates, radar.channels) for radar in radars]
+    (usual, _), *others = Counter(shapes).most_common()
+    if others:
+        one, other = shapes.index(usual), shapes.index(others[0][0])
+        cure = f"Read them as separate sets, or narrow them alike with `channel` or `range_gates` in {FILE_NAME}."
+        raise InputError(
+            f"{listing.source}: its recordings differ in kind, range gates or channels. {table['path'][one]} has "
+            f"{_shape_in_words(*usual)}, but {table['path'][other]} has {_shape_in_words(*others[0][0])}. {cure}"
+        )
+
+
+def _shape_in_words(kind: str, gates: int, channels: int) -> str:
+    what = "samples" if kind == "iq" else "a spectrogram"
+    return f"{what} in {gates} gate{'s' * (gates > 1)} and {channels} channel{'s' * (channels > 1)}"
 
 
 def _describe(listing: Listing, numbers: list[int], annotated: pd.Series) -> pd.DataFrame:

@@ -8,10 +8,9 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import xxhash
 from filelock import FileLock
 from pydantic import ConfigDict, Field
@@ -22,20 +21,22 @@ from udoppler.core.console import progress
 from udoppler.core.errors import InputError
 from udoppler.core.files import replacing
 from udoppler.core.radar import Record
-from udoppler.core.settings import Settings
+from udoppler.core.settings import ABOUT_LABELS, Settings
 from udoppler.core.version import VERSION
-from udoppler.formats.convert import Entry, convert, reading
-from udoppler.formats.registry import Adapter, files_of
+from udoppler.formats.convert import Entry, Job, convert, convert_on_threads, map_shard
+from udoppler.formats.recording import Adapter, reading
+from udoppler.formats.registry import files_of
 
 SHARD_FILES = 2000
 SHARD_BYTES = 256 << 20
 MAX_FILE_BYTES = 1 << 40
+THREADS_REPAY_BYTES = 32 << 10  # smaller files spend their time in Python, which threads do not share
+LAYOUT = f"{VERSION}/2"
 
 
 class _Index(Record):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    settings: str = ""
     shards: dict[str, str] = Field(default={})
     entries: dict[str, Entry] = Field(default={})
 
@@ -45,24 +46,28 @@ def _stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def _load_index(folder: Path, settings_key: str) -> dict[str, Entry]:
+def _checksum(text: bytes) -> bytes:
+    return f"{LAYOUT}:{xxhash.xxh3_64_hexdigest(text)}".encode()
+
+
+def _load_index(folder: Path) -> dict[str, Entry]:
     """The entries that can still be trusted."""
     path = folder / "index"
     checksum, _, text = (path.read_bytes() if path.is_file() else b"").partition(b"\n")
-    index = _Index.model_validate_json(text) if checksum == xxhash.xxh3_64_hexdigest(text).encode() else _Index()
+    index = _Index.model_validate_json(text) if checksum == _checksum(text) else _Index()
     whole = {file.name for file in folder.iterdir() if index.shards.get(file.name) == _stamp(file)}
-    return {key: e for key, e in index.entries.items() if e.shard in whole and index.settings == settings_key}
+    return {key: e for key, e in index.entries.items() if e.shard in whole}
 
 
-def _save_index(folder: Path, settings_key: str, entries: dict[str, Entry]) -> None:
+def _save_index(folder: Path, entries: dict[str, Entry]) -> None:
     shards = {entry.shard for entry in entries.values()}
     for name in shards:
         with (folder / name).open("rb+") as shard:
             os.fsync(shard.fileno())
-    index = _Index(settings=settings_key, shards={name: _stamp(folder / name) for name in shards}, entries=entries)
+    index = _Index(shards={name: _stamp(folder / name) for name in shards}, entries=entries)
     text = index.model_dump_json(exclude_defaults=True).encode()
     with replacing(folder / "index") as draft:
-        draft.write_bytes(xxhash.xxh3_64_hexdigest(text).encode() + b"\n" + text)
+        draft.write_bytes(_checksum(text) + b"\n" + text)
 
 
 def _sweep(folder: Path, entries: dict[str, Entry]) -> None:
@@ -72,73 +77,82 @@ def _sweep(folder: Path, entries: dict[str, Entry]) -> None:
         shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
 
 
-def _convert_all(sizes: dict[Path, int], adapter: Adapter, settings: Settings, folder: Path) -> Iterator[Entry | str]:
-    batches: list[list[Path]] = [[]]
+def _convert_batch(jobs: Sequence[Job], adapter: Adapter, shard_stem: Path) -> list[Entry | str]:
+    return list(convert(jobs, adapter, shard_stem))
+
+
+def _convert_all(sized: Sequence[tuple[Job, int]], adapter: Adapter, folder: Path) -> Iterator[Entry | str]:
+    """One batch is converted in this process. Several repay the start of more."""
+    batches: list[list[Job]] = [[]]
     batch_bytes = 0
-    for path, size in sizes.items():
+    for job, size in sized:
         if len(batches[-1]) == SHARD_FILES or batch_bytes > SHARD_BYTES:
             batches, batch_bytes = [*batches, []], 0
-        batches[-1].append(path)
+        batches[-1].append(job)
         batch_bytes += size
-    jobs = [(batch, adapter, settings, folder / uuid.uuid4().hex) for batch in batches]
-    results: Any = (convert(*job) for job in jobs)
-    if len(jobs) > 1:
+    if len(batches) > 1:
         from joblib import Parallel, delayed
 
-        results = Parallel(n_jobs=-1, return_as="generator")(delayed(convert)(*job) for job in jobs)
+        tasks = (delayed(_convert_batch)(batch, adapter, folder / uuid.uuid4().hex) for batch in batches)
+        results: Iterator[Entry | str] = chain.from_iterable(Parallel(n_jobs=-1, return_as="generator")(tasks))
+    else:
+        use_threads = len(sized) > 1 and batch_bytes > THREADS_REPAY_BYTES * len(sized)
+        results = (convert_on_threads if use_threads else convert)(batches[0], adapter, folder / uuid.uuid4().hex)
     with progress("Reading") as report:
         for done, result in enumerate(results, 1):
-            report(done / len(jobs))
-            yield from result
+            report(done / len(sized))
+            yield result
 
 
-def _identify(path: Path) -> tuple[str, int]:
+def _identify(path: Path, settings: Settings) -> tuple[str, int]:
     """A key that changes when the recording does, and its size in bytes."""
     with reading():
-        stamps = [_stamp(file) for file in files_of(path)]
+        stamps = [_stamp(file) for file in files_of(path, settings)]
     size = sum(int(stamp.partition(":")[0]) for stamp in stamps)
     if size > MAX_FILE_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_FILE_BYTES >> 40} TiB. Cut it into shorter recordings.")
     return "|".join([str(path), *stamps]), size
 
 
-def cached(
-    source: Path, paths: Sequence[Path], adapter: Adapter, settings: Settings
-) -> tuple[dict[Path, Entry | str], dict[str, Array]]:
-    """Each recording's entry or its fault, and the mapped shards. Converts only what is new or has changed."""
-    found: dict[Path, Entry | str] = {}
-    keys, sizes = {}, {}
-    for path in dict.fromkeys(paths):
-        try:
-            keys[path], sizes[path] = _identify(path)
-        except InputError as error:
-            found[path] = str(error)
-    folder = cache_folder() / STORES / xxhash.xxh3_64_hexdigest(os.fsencode(source.resolve()))
-    settings_key = VERSION + settings.model_dump_json(exclude={"symmetric", "background"})
+def _settings_key(settings: Settings) -> str:
+    values = sorted((key, value) for key, value in settings.given.items() if key not in ABOUT_LABELS)
+    return xxhash.xxh3_64_hexdigest(repr([values, sorted(settings.fallbacks)]).encode())
+
+
+def cached(source: Path, jobs: Sequence[Job], adapter: Adapter) -> tuple[list[Entry | str], dict[str, Array]]:
+    """Each job's entry or its fault, and the mapped shards. Converts only what is new or has changed."""
+    settings_keys = {id(settings): "" for _, settings in jobs}
+    keys: dict[tuple[Path, int], str] = {}
+    faults, wanted = {}, {}
+    for path, settings in jobs:
+        if (path, id(settings)) not in keys:
+            settings_keys[id(settings)] = settings_keys[id(settings)] or _settings_key(settings)
+            try:
+                key, size = _identify(path, settings)
+                key += settings_keys[id(settings)]
+                wanted[key] = (path, settings), size
+            except InputError as error:
+                faults[key := str(path)] = str(error)
+            keys[path, id(settings)] = key
+    # Each model's way of reading a source has its own folder, so that taking turns converts nothing again.
+    identity = os.fsencode(source.resolve()) + repr(jobs[0][1].fallbacks if jobs else {}).encode()
+    folder = cache_folder() / STORES / xxhash.xxh3_64_hexdigest(identity)
     with writing_cache():
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            known = _load_index(folder, settings_key)
-            entries = {key: known[key] for key in keys.values() if key in known}
-            if new := {path: sizes[path] for path, key in keys.items() if key not in known}:
+            known = _load_index(folder)
+            entries = {key: known[key] for key in wanted if key in known}
+            if new := {key: job for key, job in wanted.items() if key not in known}:
                 _sweep(folder, entries)
                 try:
-                    for path, result in zip(new, _convert_all(new, adapter, settings, folder), strict=True):
+                    for key, result in zip(new, _convert_all(list(new.values()), adapter, folder), strict=True):
                         if isinstance(result, str):
-                            found[path] = result
+                            faults[key] = result
                         else:
-                            entries[keys[path]] = result
-                    _save_index(folder, settings_key, entries)
+                            entries[key] = result
+                    _save_index(folder, entries)
                 finally:
-                    _sweep(folder, _load_index(folder, settings_key) if found or len(entries) < len(keys) else entries)
-            shards = {name: _map(folder / name) for name in dict.fromkeys(e.shard for e in entries.values())}
-    return found | {path: entries[key] for path, key in keys.items() if key in entries}, shards
-
-
-def _map(shard: Path) -> Array:
-    bins = int(shard.suffix[1:])
-    return (
-        np.memmap(shard, np.float32, "r").reshape(-1, 1, 1, bins)
-        if bins
-        else np.memmap(shard, np.complex64, "r").reshape(-1, 1, 1)
-    )
+                    _sweep(folder, _load_index(folder) if len(entries) < len(wanted) else entries)
+            shards = {name: map_shard(folder / name) for name in dict.fromkeys(e.shard for e in entries.values())}
+    results = faults | entries
+    return [results[keys[path, id(settings)]] for path, settings in jobs], shards

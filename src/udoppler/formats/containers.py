@@ -4,14 +4,16 @@ import math
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, unknown
 from udoppler.core.settings import Settings, ambiguous
+from udoppler.formats.acconeer import is_a121, read_a121
 from udoppler.formats.arrays import from_array
+from udoppler.formats.file_array import FileArray, Transposed
 from udoppler.formats.recording import Recording, check_fits_in_memory, pairs_to_complex
 
 MIN_SIGNAL_VALUES = 64  # smaller variables are settings saved beside the signal
@@ -20,10 +22,10 @@ NOT_NUMERIC = {"char", "cell", "struct", "logical", "sparse", "object", "functio
 
 
 def _choose_variable(sizes: Mapping[str, int], settings: Settings) -> str:
-    if settings.variable is not None:
-        if settings.variable.lstrip("/") not in sizes:
-            raise unknown("variable", settings.variable, sizes)
-        return settings.variable.lstrip("/")
+    if (wanted := (settings.variable or "").lstrip("/")) in sizes:
+        return wanted
+    if settings.stated("variable"):
+        raise unknown("variable", wanted, sizes)
     names = [name for name, size in sizes.items() if size >= MIN_SIGNAL_VALUES]
     if not names:
         raise InputError("it has no numeric array long enough to be a recording. Save the samples as a plain variable.")
@@ -32,8 +34,22 @@ def _choose_variable(sizes: Mapping[str, int], settings: Settings) -> str:
     return names[0]
 
 
+def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    version = np.lib.format.read_magic(file)
+    return (np.lib.format.read_array_header_1_0 if version[0] == 1 else np.lib.format.read_array_header_2_0)(file)
+
+
+def open_npy(path: Path) -> FileArray | Transposed:
+    with path.open("rb") as file:
+        shape, is_fortran, dtype = _npy_header(file)
+        if dtype.hasobject:
+            raise InputError("it holds Python objects, which are never loaded. Save the samples as a numeric array.")
+        stored = FileArray(path, file.tell(), dtype, shape[::-1] if is_fortran else shape)
+    return Transposed(stored) if is_fortran else stored
+
+
 def read_npy(path: Path, settings: Settings) -> Recording:
-    return from_array(np.lib.format.open_memmap(path, mode="r"), settings)
+    return from_array(open_npy(path), settings, "NumPy")
 
 
 def read_npz(path: Path, settings: Settings) -> Recording:
@@ -41,9 +57,7 @@ def read_npz(path: Path, settings: Settings) -> Recording:
         sizes = {}
         for member in archive.infolist():
             with archive.open(member) as file:
-                version = np.lib.format.read_magic(file)
-                header = np.lib.format.read_array_header_1_0 if version[0] == 1 else np.lib.format.read_array_header_2_0
-                shape, _, dtype = header(file)
+                shape, _, dtype = _npy_header(file)
             if dtype.kind in "iufc":
                 if math.prod(shape) * dtype.itemsize > member.file_size:
                     raise InputError(f"it is truncated: {member.filename} claims more than it holds. Save it again.")
@@ -51,7 +65,7 @@ def read_npz(path: Path, settings: Settings) -> Recording:
         member = archive.getinfo(f"{_choose_variable(sizes, settings)}.npy")
         check_fits_in_memory(member.file_size)
         with archive.open(member) as file:
-            return from_array(np.lib.format.read_array(file, allow_pickle=False), settings)
+            return from_array(np.lib.format.read_array(file, allow_pickle=False), settings, "NumPy")
 
 
 def read_mat(path: Path, settings: Settings) -> Recording:
@@ -62,7 +76,7 @@ def read_mat(path: Path, settings: Settings) -> Recording:
     sizes = {name: math.prod(shape) for name, shape, kind in scipy.io.whosmat(path) if kind not in NOT_NUMERIC}
     name = _choose_variable(sizes, settings)
     check_fits_in_memory(8 * sizes[name])
-    return from_array(scipy.io.loadmat(path, variable_names=[name])[name], settings)
+    return from_array(scipy.io.loadmat(path, variable_names=[name])[name], settings, "MATLAB")
 
 
 class _Hdf5Array:
@@ -87,6 +101,8 @@ def read_hdf5(path: Path, settings: Settings) -> Recording:
     import h5py
 
     file, sizes = h5py.File(path, "r"), {}
+    if is_a121(file) and not isinstance(file.get(settings.variable or "/"), h5py.Dataset):
+        return read_a121(file, settings)
 
     def note(name: str, item: Any) -> None:
         is_text = item.attrs.get("MATLAB_class") in (b"char", b"logical")
@@ -99,4 +115,4 @@ def read_hdf5(path: Path, settings: Settings) -> Recording:
         raise InputError("its samples are stored in other files. Save them in this one.")
     if dataset.nbytes > dataset.id.get_storage_size() * (MAX_COMPRESSION if dataset.compression else 1):
         raise InputError(f"it is truncated: {dataset.name} claims more than it holds. Save it again.")
-    return from_array(_Hdf5Array(dataset), settings)
+    return from_array(_Hdf5Array(dataset), settings, "HDF5")

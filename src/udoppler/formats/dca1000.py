@@ -21,7 +21,7 @@ class _TwoLanes:
         self.shape, self.dtype = (len(self.words), receivers, samples, 2), words.dtype
 
     def __getitem__(self, index: tuple[Any, ...]) -> Array:
-        return np.asarray(self.words[index[:2]]).swapaxes(-1, -2).reshape(-1, *self.shape[2:])
+        return np.asarray(self.words[index[0]]).swapaxes(-1, -2).reshape(-1, *self.shape[1:])
 
 
 def read_dca1000(path: Path, settings: Settings) -> Recording:
@@ -36,7 +36,7 @@ def read_dca1000(path: Path, settings: Settings) -> Recording:
     samples, receivers = settings.samples_per_chirp or 0, 4 if settings.lanes == 4 else settings.receivers or 0
     if settings.lanes == 2 and samples % 2:
         raise InputError(f"two lanes carry samples in pairs, so samples_per_chirp in {FILE_NAME} must be even.")
-    frame_words = 2 * samples * receivers * settings.transmitters * (settings.chirps_per_frame or 0)
+    frame_words = 2 * samples * receivers * (settings.transmitters or 1) * (settings.chirps_per_frame or 0)
     frames, spare_bytes = divmod(path.stat().st_size, 2 * frame_words)
     if not frames:
         raise InputError(f"it is shorter than one frame ({2 * frame_words:,} bytes). Check the sizes in {FILE_NAME}.")
@@ -46,6 +46,7 @@ def read_dca1000(path: Path, settings: Settings) -> Recording:
     else:
         cube = NamedArray(words.reshape(-1, samples, 2, 4), ["chirp", "sample", "iq", "rx"])
     recording = from_cube(cube, settings)
+    recording.source_format = "DCA1000"
     if spare_bytes:
         recording.notices.append(f"{path.name} ends in mid-frame; that frame is left out.")
     return recording

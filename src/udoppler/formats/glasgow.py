@@ -30,6 +30,7 @@ def read_glasgow(path: Path, settings: Settings) -> Recording:
     sweeps, spare = divmod(len(values), int(samples))
     cube = NamedArray(values[: len(values) - spare].reshape(sweeps, -1), ["chirp", "sample"])
     recording = from_cube(cube, settings.model_copy(update=stated | {"bandwidth_hz": bandwidth_hz}))
+    recording.source_format = "Glasgow text"
     if spare:
         recording.notices.append(f"{path.name} ends in mid-sweep; that sweep is left out.")
     return recording

@@ -11,6 +11,7 @@ import pandas as pd
 from udoppler.core.console import log
 from udoppler.core.errors import InputError, listing
 from udoppler.core.settings import Settings, find_settings
+from udoppler.formats import picture
 from udoppler.formats.registry import SUFFIXES
 from udoppler.formats.table import has_column, parse_seconds, read_table
 
@@ -29,6 +30,9 @@ class Listing:
     is_manifest: bool = False
     spans_s: dict[int, tuple[float, float]] = field(default_factory=dict)
     faults: dict[int, str] = field(default_factory=dict)
+
+    def settings_of(self, number: int) -> Settings:
+        return self.settings
 
     def locate(self, name: str) -> Path:
         """The file that a row names, whichever system the name was typed on."""
@@ -87,6 +91,8 @@ def list_folder(folder: Path, files: list[Path]) -> Listing:
         return list_manifest(manifests[0])
     described = {file.with_suffix("") for file in files if file.suffix == ".sigmf-meta"}
     files = [file for file in files if file.suffix == ".sigmf-meta" or file.with_suffix("") not in described]
+    if any(file.suffix.lower() in set(SUFFIXES) - set(picture.SUFFIXES) for file in files):
+        files = [file for file in files if file.suffix.lower() not in picture.SUFFIXES]
     names = [file.relative_to(folder) for file in files if file.suffix.lower() in SUFFIXES]
     if not names:
         raise InputError(f"{folder} holds no recordings. Those end in: {listing(SUFFIXES, 40)}.")

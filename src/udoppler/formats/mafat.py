@@ -78,10 +78,10 @@ def _read_pickle(path: Path, settings: Settings) -> Recording:
                     raise InputError(f"segment {bad[0]} holds NaN or infinite samples. Download the set again.")
                 hashes += [xxhash.xxh3_64_intdigest(segment.view(np.uint8).data) for segment in block]
                 report(part.stop / len(ids))
-                yield block.ravel()
+                yield block.reshape(-1, 1, 1)
         extras["content"] = np.array(hashes, np.uint64).tobytes()
 
-    return Recording(RADAR, chunks(), extras=extras)
+    return Recording(RADAR, chunks(), "MAFAT pickle", extras=extras, is_narrowed=True)
 
 
 def describe(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -113,8 +113,7 @@ def _read_set(path: Path) -> tuple[pd.DataFrame, pd.DataFrame, Array, Array]:
     faults = parsed.faults | dict.fromkeys(bad_ids, "its segment_id is not a whole number.")
     raise_faults(csv, [f"row {number}: {fault}" for number, fault in sorted(faults.items())])
     table, layout = describe(parsed.cells)
-    entries, shards = cached(pickle, [pickle.absolute()], _read_pickle, Settings())
-    (entry,) = entries.values()
+    (entry,), shards = cached(pickle, [(pickle.absolute(), Settings())], _read_pickle)
     if isinstance(entry, str):
         raise InputError(f"{pickle}: {entry}")
     ids, listed = np.frombuffer(entry.extras["ids"], np.int64), table["segment_id"].astype(np.int64).to_numpy()
@@ -125,12 +124,17 @@ def _read_set(path: Path) -> tuple[pd.DataFrame, pd.DataFrame, Array, Array]:
             how = f"row {parsed.cells.index[row]} is segment {listed[row]} against {ids[row]}"
         raise InputError(f"{csv} and its .pkl disagree ({how}). Use both files from one download, unedited.")
     place = np.argsort(np.argsort(ids, kind="stable"))
+    hashes = np.frombuffer(entry.extras["content"], np.uint64)[place]
     layout = layout.assign(
         offset=place * PULSES * BURSTS,
         length=PULSES * BURSTS,
-        content=np.frombuffer(entry.extras["content"], np.uint64)[place],
+        before=0,
+        after=0,
+        content=hashes,
+        converted=hashes,
         is_extra="auxiliary" in path.stem.lower(),
-        clipped_share=entry.clipped_share,
+        clipped_share=entry.summary.clipped_share,
+        source_format=entry.source_format,
     )
     return table, layout, shards[entry.shard], np.frombuffer(entry.extras["bins"], np.int16)
 

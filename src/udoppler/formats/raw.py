@@ -13,12 +13,15 @@ from udoppler.formats.recording import CHUNK_SAMPLES, Recording, full_scale, iq_
 SAMPLE_TYPES: dict[str, np.dtype[np.void]] = {
     "cf32": np.dtype(("<f4", (2,))),
     "ci16": np.dtype(("<i2", (2,))),
+    "ci8": np.dtype(("i1", (2,))),
     "cu8": np.dtype(("u1", (2,))),
     "s16": np.dtype(("<i2", (1,))),
 }
 FORMAT_OF_SUFFIX = {f".{name}": name for name in SAMPLE_TYPES} | {
     ".cfile": "cf32",
     ".fc32": "cf32",
+    ".cs8": "ci8",
+    ".sc8": "ci8",
     ".cs16": "ci16",
     ".sc16": "ci16",
 }
@@ -26,7 +29,8 @@ FORMAT_OF_SUFFIX = {f".{name}": name for name in SAMPLE_TYPES} | {
 
 def decode(data: bytes, sample_format: str) -> Array:
     values = np.frombuffer(data, SAMPLE_TYPES[sample_format])
-    return pairs_to_complex(values) if values.shape[1] == 2 else full_scale(values[:, 0]).astype(np.complex64)
+    samples = pairs_to_complex(values) if values.shape[1] == 2 else full_scale(values[:, 0]).astype(np.complex64)
+    return samples[:, None, None]
 
 
 def raw_format(path: Path, settings: Settings) -> str:
@@ -45,4 +49,4 @@ def read_raw(path: Path, settings: Settings) -> Recording:
             while data := file.read(CHUNK_SAMPLES * sample_bytes):
                 yield decode(data, sample_format)
 
-    return Recording(iq_radar(settings, directionless=sample_format == "s16"), chunks())
+    return Recording(iq_radar(settings, directionless=sample_format == "s16"), chunks(), sample_format)

@@ -1,8 +1,11 @@
 """What an adapter returns, and the steps that several adapters share."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +14,56 @@ from udoppler.core.errors import InputError
 from udoppler.core.radar import Radar
 from udoppler.core.settings import FILE_NAME, Settings
 
-CHUNK_SAMPLES = 1 << 20
+CHUNK_SAMPLES = 1 << 20  # over all gates and channels
 MAX_IN_MEMORY_BYTES = 8 << 30  # for formats that cannot be read a piece at a time
 
 
 @dataclass
+class Summary:
+    """What is known of a recording once its last chunk has been taken. `Dataset.layout` describes each field."""
+
+    content: int | None = None
+    converted: int | None = None
+    clipped_share: float = 0.0
+
+
+@dataclass
 class Recording:
-    """`chunks` are complex64 (pulse,), or float32 dB (column, Doppler). `extras` is read after the last one."""
+    """`chunks` are complex64 (sample, gate, channel), or float32 dB (column, gate, channel, Doppler).
+
+    An adapter gives every gate and channel. `summary`, `notices` and `extras` are complete after the last chunk.
+    """
 
     radar: Radar
     chunks: Iterable[Array]
-    annotations: list[tuple[int, int | None, str]] = field(default_factory=list)  # first sample, end, label
+    source_format: str = ""
+    annotations: list[tuple[int, int, str]] = field(default_factory=list)  # first sample, end, label
     notices: list[str] = field(default_factory=list)
     extras: dict[str, bytes] = field(default_factory=dict)
-    swap_applied: bool = False  # the adapter has honoured `swap_iq` itself
+    found: dict[str, Any] = field(default_factory=dict)  # settings that the file showed, for a model to remember
+    summary: Summary = field(default_factory=Summary)
+    gate_ranges_m: Array | None = None
+    tuned_off_hz: float = 0.0  # where the carrier lies in the samples' band
+    is_narrowed: bool = False  # the adapter has chosen channels and gates, and honoured `swap_iq`, itself
+
+
+Adapter = Callable[[Path, Settings], Recording]
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Turn whatever a format's library raises on a bad file into one clear error."""
+    try:
+        yield
+    except (InputError, ImportError):
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"there is no such file ({error.filename}). Check the path.") from error
+    except PermissionError as error:
+        raise InputError("it may not be read by this user. Check its permissions.") from error
+    except Exception as error:
+        cause = str(error).strip().split("\n")[0][:200] or type(error).__name__
+        raise InputError(f"it is truncated, damaged or in another format ({cause}). Copy or save it again.") from error
 
 
 def slices(count: int, step: int = CHUNK_SAMPLES) -> Iterator[slice]:
@@ -52,34 +91,30 @@ def swapped(samples: Array) -> Array:
     return samples.conj() * np.complex64(1j)
 
 
-def iq_radar(
-    settings: Settings, rate_hz: float | None = None, carrier_hz: float | None = None, directionless: bool = False
-) -> Radar:
-    """What the file states, completed from the settings. The two must not disagree."""
-    for key, stated in (("pulse_rate_hz", rate_hz), ("carrier_hz", carrier_hz)):
-        given = getattr(settings, key)
-        if stated and given and not math.isclose(stated, given, rel_tol=0.01):
-            raise InputError(
-                f"it states {key} = {stated:g}, but {FILE_NAME} or an option says {given:g}. Remove that setting."
-            )
-    return Radar(
-        pulse_rate_hz=rate_hz or settings.pulse_rate_hz,
-        carrier_hz=carrier_hz or settings.carrier_hz,
-        directionless=directionless,
-    )
+def agreed(settings: Settings, key: str, in_file: Any) -> Any:
+    """What the file says of `key`, or else the settings. A stated setting must not disagree with the file."""
+    stated = settings.stated(key)
+    if in_file and stated and not math.isclose(in_file, stated, rel_tol=0.01 if isinstance(stated, float) else 0):
+        raise InputError(
+            f"it states {key} = {in_file:g}, but {FILE_NAME}, the manifest or an option says {stated:g}. "
+            "Remove that setting."
+        )
+    return in_file or getattr(settings, key)
 
 
-def pick_channel(count: int, settings: Settings, notices: list[str]) -> int:
-    if settings.channel is None and count > 1:
-        notices.append(f"Reading channel 0 of {count}. Set `channel` in {FILE_NAME} for another.")
-    if (settings.channel or 0) >= count:
-        raise InputError(f"it has channels 0 to {count - 1}, but {FILE_NAME} asks for channel {settings.channel}.")
-    return settings.channel or 0
+def iq_radar(settings: Settings, rate_hz: float | None = None, carrier_hz: float | None = None, **axes: Any) -> Radar:
+    """What the file states, completed from the settings. The limit on `axes` applies once they are narrowed."""
+    rate_hz, carrier_hz = agreed(settings, "pulse_rate_hz", rate_hz), agreed(settings, "carrier_hz", carrier_hz)
+    return Radar(pulse_rate_hz=rate_hz, carrier_hz=carrier_hz).model_copy(update=axes)
 
 
 def check_fits_in_memory(size_bytes: int) -> None:
     if size_bytes > MAX_IN_MEMORY_BYTES:
         raise InputError(
-            f"it holds {size_bytes / 2**30:.0f} GiB, past the limit of {MAX_IN_MEMORY_BYTES >> 30} GiB for "
+            f"it holds {size_bytes / 2**30:.2f} GiB, past the limit of {MAX_IN_MEMORY_BYTES >> 30} GiB for "
             "this format. Save it as .npy or HDF5, which are read a piece at a time."
         )
+
+
+def shrank() -> InputError:
+    return InputError("it shrank while it was being read. Wait until nothing writes to it, and try again.")

@@ -11,7 +11,7 @@ import numpy as np
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError
 from udoppler.core.settings import Settings
-from udoppler.formats.recording import Recording, iq_radar, pick_channel, slices
+from udoppler.formats.recording import Recording, iq_radar, slices
 
 
 def sigmf_files(path: Path) -> list[Path]:
@@ -39,23 +39,22 @@ def read_sigmf(path: Path, settings: Settings) -> Recording:
     carriers_hz = {capture["core:frequency"] for capture in captures if capture.get("core:frequency")}
     if len(carriers_hz) > 1 or any(capture.get("core:header_bytes") for capture in captures[1:]):
         raise InputError("its captures differ in frequency, or have headers between them. Save each as a recording.")
-    notices: list[str] = []
-    channel = pick_channel(file.num_channels, settings, notices)
 
     def chunks() -> Iterator[Array]:
         for part in slices(file.sample_count):
             count = part.stop - part.start
-            yield file.read_samples(part.start, count).reshape(count, -1)[:, channel].astype(np.complex64)
+            yield file.read_samples(part.start, count).reshape(count, 1, -1).astype(np.complex64)
 
     annotations = []
     for note in file.get_annotations():
         if label := str(note.get("core:label", "")).strip():
             start = note["core:sample_start"] - file.get_global_field("core:offset", 0)
             annotations.append(
-                (start, start + note["core:sample_count"] if "core:sample_count" in note else None, label)
+                (start, start + note["core:sample_count"] if "core:sample_count" in note else file.sample_count, label)
             )
     rate_hz = file.get_global_field("core:sample_rate")
     if not rate_hz:
         settings.require(pulse_rate_hz="48000")
     radar = iq_radar(settings, rate_hz, next(iter(carriers_hz), None), directionless=not file.is_complex_data)
-    return Recording(radar, chunks(), annotations, notices)
+    radar = radar.model_copy(update={"channels": file.num_channels})
+    return Recording(radar, chunks(), f"SigMF {file.datatype}", annotations)

@@ -13,10 +13,9 @@ import soundfile
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, unknown
 from udoppler.core.settings import Settings
-from udoppler.formats.convert import reading, unswapped
 from udoppler.formats.raw import SAMPLE_TYPES, decode
-from udoppler.formats.recording import Recording, iq_radar, pick_channel
-from udoppler.formats.wav import channel_pair
+from udoppler.formats.recording import Recording, iq_radar, reading
+from udoppler.formats.wav import channel_pairs
 
 READ_BYTES = 1 << 18
 MAX_HEADER_BYTES = 1 << 24
@@ -69,7 +68,7 @@ def open_stream(source: Source, sample_format: str, settings: Settings) -> Recor
         recording = Recording(iq_radar(settings, directionless=sample_format == "s16"), chunks)
     else:
         raise unknown("format", sample_format, ["wav", *SAMPLE_TYPES])
-    return unswapped(recording, settings)
+    return recording
 
 
 def _open_wav(source: Source, settings: Settings) -> Recording:
@@ -85,17 +84,15 @@ def _open_wav(source: Source, settings: Settings) -> Recording:
     with reading():
         info = soundfile.info(io.BytesIO(header + bytes(64)))
         sample_bytes = BYTES_OF_SUBTYPE[info.subtype] * info.channels
-    notices: list[str] = []
-    pair = pick_channel((info.channels + 1) // 2, settings, notices)
     layout = {"samplerate": info.samplerate, "channels": info.channels, "subtype": info.subtype, "endian": "LITTLE"}
 
     def to_samples(data: bytes) -> Array:
         frames, _ = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, format="RAW", **layout)
-        return channel_pair(frames, pair)
+        return channel_pairs(frames)
 
     # The size is stale while a file is being written, so it counts only where other chunks follow the samples.
     bytes_after = 8 + int.from_bytes(header[4:8], "little") - len(header) - size
     is_closed = 0 < size < OPEN_ENDED_BYTES and 8 <= bytes_after < MAX_HEADER_BYTES
     chunks = source.samples(sample_bytes, to_samples, size if is_closed else np.inf)
-    radar = iq_radar(settings, info.samplerate, directionless=info.channels == 2 * pair + 1)
-    return Recording(radar, chunks, notices=notices)
+    radar = iq_radar(settings, info.samplerate, directionless=info.channels == 1, channels=(info.channels + 1) // 2)
+    return Recording(radar, chunks)
