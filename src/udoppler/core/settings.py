@@ -37,7 +37,7 @@ class Settings(Record):
     folders: tuple[str, ...] | None = None
     variable: str | None = None
     axes: tuple[Axis, ...] | None = None
-    columns: tuple[str, ...] | None = None
+    columns: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...] | None = None
     channel: int | None = Field(default=None, ge=0)
     swap_iq: bool | None = None
     real: bool | None = None

@@ -1,7 +1,7 @@
 """Recordings of Acconeer's Exploration Tool: HDF5 from the A121, and HDF5 or .npz from the A111."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,12 +33,11 @@ class _Session:
     left_out: int = 0  # entries that are set up otherwise
 
 
-def is_a121(file: Any) -> bool:
-    return "server_info" in file and ("session" in file or "sessions" in file)
-
-
-def is_a111(names: Sequence[str]) -> bool:
-    return set(names) >= A111_KEYS
+def reader_for(names: Collection[str]) -> Callable[[Any, Settings], Recording] | None:
+    """By the names at the top of a file."""
+    if "server_info" in names and ("session" in names or "sessions" in names):
+        return read_a121
+    return read_a111 if set(names) >= A111_KEYS else None
 
 
 def _json(stored: Any) -> Any:

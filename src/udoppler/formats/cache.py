@@ -4,19 +4,20 @@ The index is written last and names each shard's size and time, so a killed buil
 never taken for a good one.
 """
 
+import math
 import os
 import shutil
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 import xxhash
-from filelock import FileLock
 from pydantic import ConfigDict, Field
 
 from udoppler.core.arrays import Array
-from udoppler.core.cache_folder import STORES, cache_folder, writing_cache
+from udoppler.core.cache_folder import SOURCE, STORES, Lease, cache_folder, store_lock, tidy_cache, writing_cache
 from udoppler.core.console import progress
 from udoppler.core.errors import InputError
 from udoppler.core.files import replacing
@@ -72,7 +73,7 @@ def _save_index(folder: Path, entries: dict[str, Entry]) -> None:
 
 def _sweep(folder: Path, entries: dict[str, Entry]) -> None:
     """Remove shards that nothing refers to, such as those of a killed build."""
-    keep = {"index", *(entry.shard for entry in entries.values())}
+    keep = {"index", SOURCE, *(entry.shard for entry in entries.values())}
     for stale in (path for path in folder.iterdir() if path.name not in keep):
         shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
 
@@ -121,38 +122,58 @@ def _settings_key(settings: Settings) -> str:
 
 def cached(source: Path, jobs: Sequence[Job], adapter: Adapter) -> tuple[list[Entry | str], dict[str, Array]]:
     """Each job's entry or its fault, and the mapped shards. Converts only what is new or has changed."""
-    settings_keys = {id(settings): "" for _, settings in jobs}
-    keys: dict[tuple[Path, int], str] = {}
-    faults, wanted = {}, {}
-    for path, settings in jobs:
-        if (path, id(settings)) not in keys:
-            settings_keys[id(settings)] = settings_keys[id(settings)] or _settings_key(settings)
-            try:
-                key, size = _identify(path, settings)
-                key += settings_keys[id(settings)]
-                wanted[key] = (path, settings), size
-            except InputError as error:
-                faults[key := str(path)] = str(error)
-            keys[path, id(settings)] = key
+    distinct = {(path, id(settings)): (path, settings) for path, settings in jobs}
+    settings_keys = {number: _settings_key(each) for number, each in {id(s): s for _, s in jobs}.items()}
+    keys, wanted, faults = {}, {}, {}
+    for job_id, (path, settings) in distinct.items():
+        try:
+            key, size = _identify(path, settings)
+            keys[job_id] = key + settings_keys[id(settings)]
+            wanted[keys[job_id]] = (path, settings), size
+        except InputError as error:
+            keys[job_id] = str(path)
+            faults[str(path)] = str(error)
     # Each model's way of reading a source has its own folder, so that taking turns converts nothing again.
     identity = os.fsencode(source.resolve()) + repr(jobs[0][1].fallbacks if jobs else {}).encode()
-    folder = cache_folder() / STORES / xxhash.xxh3_64_hexdigest(identity)
+    store = cache_folder() / STORES / xxhash.xxh3_64_hexdigest(identity)
     with writing_cache():
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            known = _load_index(folder)
-            entries = {key: known[key] for key in wanted if key in known}
-            if new := {key: job for key, job in wanted.items() if key not in known}:
-                _sweep(folder, entries)
-                try:
-                    for key, result in zip(new, _convert_all(list(new.values()), adapter, folder), strict=True):
-                        if isinstance(result, str):
-                            faults[key] = result
-                        else:
-                            entries[key] = result
-                    _save_index(folder, entries)
-                finally:
-                    _sweep(folder, _load_index(folder) if len(entries) < len(wanted) else entries)
-            shards = {name: map_shard(folder / name) for name in dict.fromkeys(e.shard for e in entries.values())}
-    results = faults | entries
+        store.parent.mkdir(parents=True, exist_ok=True)
+        with store_lock(store):
+            store.mkdir(exist_ok=True)
+            lease, known = Lease(store, source.resolve()), _load_index(store)
+            results = _updated(store, known, wanted, adapter)
+            names = dict.fromkeys(result.shard for result in results.values() if isinstance(result, Entry))
+            shards = {name: map_shard(store / name, lease) for name in names}
+        if known.keys() != wanted.keys():
+            tidy_cache()
+    results |= faults
     return [results[keys[path, id(settings)]] for path, settings in jobs], shards
+
+
+def _updated(
+    store: Path, known: dict[str, Entry], wanted: dict[str, tuple[Job, int]], adapter: Adapter
+) -> dict[str, Entry | str]:
+    """Convert what is missing, and forget what is no longer wanted."""
+    if known.keys() == wanted.keys():
+        return dict(known)
+    entries = _without_wasteful_shards(store, {key: known[key] for key in wanted if key in known})
+    new = {key: job for key, job in wanted.items() if key not in entries}
+    _sweep(store, entries)
+    try:
+        results = dict(zip(new, _convert_all(list(new.values()), adapter, store), strict=True))
+        _save_index(store, saved := entries | {key: each for key, each in results.items() if isinstance(each, Entry)})
+        entries = saved
+    finally:
+        _sweep(store, entries)
+    return entries | results
+
+
+def _without_wasteful_shards(store: Path, entries: dict[str, Entry]) -> dict[str, Entry]:
+    """A shard that holds mostly forgotten recordings is made again from the rest."""
+    used_bytes = Counter[str]()
+    for entry in entries.values():
+        used_bytes[entry.shard] += (
+            entry.length * math.prod(entry.radar.sample_shape) * (4 if entry.radar.doppler_bins else 8)
+        )
+    kept = {shard for shard, size in used_bytes.items() if 2 * size > (store / shard).stat().st_size}
+    return {key: entry for key, entry in entries.items() if entry.shard in kept}

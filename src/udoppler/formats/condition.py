@@ -34,7 +34,7 @@ def conditioned(recording: Recording, settings: Settings) -> Recording:
 def _unswapped(recording: Recording, settings: Settings) -> Recording:
     if not settings.swap_iq or recording.radar.directionless:
         return recording
-    if not settings.stated("swap_iq"):
+    if not settings.stated("swap_iq") and "swap_iq" not in recording.found:
         recording.notices.append(
             f"Swapping I and Q, as in the remembered reading. `swap_iq = false` in {FILE_NAME} stops that."
         )
@@ -48,13 +48,14 @@ def _unswapped(recording: Recording, settings: Settings) -> Recording:
 def _retuned(recording: Recording, settings: Settings) -> Recording:
     """With the carrier at zero Doppler, where the receiver was tuned beside it."""
     radar, off_hz = recording.radar, recording.tuned_off_hz
-    if settings.tuned_hz and radar.kind == "iq" and "tuned_hz" not in recording.found:
+    if settings.stated("tuned_hz"):
         settings.require(carrier_hz="2.4e9")
-        off_hz = (settings.carrier_hz or 0) - settings.tuned_hz
+    if settings.tuned_hz and settings.carrier_hz and radar.kind == "iq" and "tuned_hz" not in recording.found:
+        off_hz = settings.carrier_hz - settings.tuned_hz
     if not off_hz:
         return recording
     if radar.directionless or radar.burst_pulses or abs(off_hz) >= (radar.pulse_rate_hz or 0) / 2:
-        if "tuned_hz" not in recording.found and not settings.stated("tuned_hz"):
+        if not settings.stated("tuned_hz"):
             return recording
         raise InputError(
             f"its carrier lies {off_hz:+.6g} Hz from where the receiver was tuned, and only unbroken I/Q at over "

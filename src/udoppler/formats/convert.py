@@ -101,10 +101,12 @@ def shard_name(stem: str, radar: Radar) -> str:
     return f"{stem}-{radar.gates}-{radar.channels}.{radar.doppler_bins or 0}"
 
 
-def map_shard(shard: Path) -> Array:
+def map_shard(shard: Path, lease: object) -> Array:
+    """`lease` lives for as long as any view of the samples does."""
     _, gates, channels = shard.stem.split("-")
     bins = int(shard.suffix[1:])
     values = np.memmap(shard, np.float32 if bins else np.complex64, "r")
+    values.lease = lease  # type: ignore[attr-defined]
     return values.reshape(-1, int(gates), int(channels), *([bins] if bins else []))
 
 

@@ -1,4 +1,4 @@
-"""Which recordings a manifest, a folder or a lone file names, and what it says of them."""
+"""Which recordings a manifest or a lone file names, and what is said of them."""
 
 import math
 import os
@@ -10,18 +10,18 @@ import pandas as pd
 
 from udoppler.core.console import log
 from udoppler.core.errors import InputError, listing
-from udoppler.core.settings import Settings, find_settings
-from udoppler.formats import picture
-from udoppler.formats.registry import SUFFIXES
-from udoppler.formats.table import has_column, parse_seconds, read_table
+from udoppler.core.settings import FILE_NAME, Settings, find_settings
+from udoppler.formats.table import parse_seconds, read_table
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-NOT_RECORDINGS = (*TABLE_SUFFIXES, ".toml", ".md", ".json", ".png", ".pdf", ".html", ".ini", ".db", "")
+ROW_KEYS = ("carrier_hz", "tuned_hz", "pulse_rate_hz", "swap_iq", "column_rate_hz", "frame_period_s", "duration_s")
 
 
 @dataclass
 class Listing:
-    """`table` is indexed by row number in a manifest. `spans_s` has NaN for a recording's own start or end."""
+    """`table` is indexed by row number in a manifest. `spans_s` has NaN for a recording's own start or end.
+
+    `settings` are those of the whole, `columns` those of single rows, and `defaults` fills in what is left.
+    """
 
     source: Path
     folder: Path
@@ -30,9 +30,10 @@ class Listing:
     is_manifest: bool = False
     spans_s: dict[int, tuple[float, float]] = field(default_factory=dict)
     faults: dict[int, str] = field(default_factory=dict)
-
-    def settings_of(self, number: int) -> Settings:
-        return self.settings
+    columns: dict[int, Settings] = field(default_factory=dict)
+    defaults: Settings | None = None
+    _by_folder: dict[Path, Settings] = field(default_factory=dict, repr=False)
+    _complete: dict[tuple[int, int, int], Settings] = field(default_factory=dict, repr=False)
 
     def locate(self, name: str) -> Path:
         """The file that a row names, whichever system the name was typed on."""
@@ -42,67 +43,66 @@ class Listing:
             return next((spelling for spelling in spellings if spelling.exists()), path)
         return path
 
+    def settings_of(self, number: int, path: Path) -> Settings:
+        """For the row of that number, whose file is `path`. Rows that are alike share one record."""
+        settings, own = self._settings_in(path.parent), self.columns.get(number)
+        if (key := (id(settings), id(own), id(self.defaults))) not in self._complete:
+            self._complete[key] = (settings.overridden(own) if own else settings).with_fallbacks(self.defaults)
+        return self._complete[key]
+
+    def _settings_in(self, folder: Path) -> Settings:
+        """Each dataset.toml on the way to a recording overrules those farther from it."""
+        if folder not in self._by_folder:
+            plain, top = Path(os.path.abspath(folder)), Path(os.path.abspath(self.folder))  # noqa: PTH100 - keeps links
+            if plain == top or not (self.is_manifest or self.source.is_dir()):
+                settings = self.settings
+            elif plain.is_relative_to(top):
+                settings = self._settings_in(plain.parent)
+                settings = settings.overridden(find_settings(plain)) if (plain / FILE_NAME).is_file() else settings
+            else:
+                settings = self.settings.overridden(settings_around(plain))
+            self._by_folder[folder] = settings
+        return self._by_folder[folder]
+
+
+def settings_around(folder: Path) -> Settings:
+    return find_settings(folder, *folder.parents[:2])
+
 
 def list_manifest(path: Path) -> Listing:
     table, folder = read_table(path, "path"), path.absolute().parent
     found = Listing(path, folder, table.cells, find_settings(folder), is_manifest=True, faults=table.faults)
     for number in table.cells.index[table.cells["path"] == ""]:
         found.faults[number] = "it has no path. Fill it in, or delete the row."
-    if {"start", "end"} & set(table.cells):
+    if has_spans := bool({"start", "end"} & set(table.cells)):
         for number, start, end in table.cells.reindex(columns=["start", "end"], fill_value="").itertuples():
             try:
                 span = parse_seconds(start, table.separator), parse_seconds(end, table.separator)
+                if span[0] >= span[1]:
+                    raise InputError(
+                        f"its span, from {start} to {end} s, is reversed or empty. Correct `start` and `end`"
+                    )
                 if not all(map(math.isnan, span)):
                     found.spans_s[number] = span
             except InputError as error:
-                found.faults[number] = f"{error}."
+                found.faults[number] = f"{table.cells.at[number, 'path']}: {error}."
+    # Beside `start` and `end`, a duration is the span's.
+    keys = [key for key in ROW_KEYS if key in table.cells and not (key == "duration_s" and has_spans)]
+    _read_row_settings(found, keys)
+    if unused := [key for key in table.cells if key in Settings.model_fields and key not in (*ROW_KEYS, "background")]:
+        log.info("%s: the column %s is carried along, but is a setting only in %s.", path, listing(unused), FILE_NAME)
     return found
 
 
+def _read_row_settings(found: Listing, keys: list[str]) -> None:
+    for cells, rows in found.table.groupby(keys) if keys else ():
+        try:
+            values = {key: cell.replace(",", ".") for key, cell in zip(keys, cells, strict=True) if cell}
+            found.columns |= dict.fromkeys(rows.index, Settings.of(values, "a column is wrong"))
+        except InputError as error:
+            found.faults |= dict.fromkeys(rows.index, str(error))
+
+
 def list_recording(path: Path) -> Listing:
-    folder = path.absolute().parent
-    settings = find_settings(folder, folder.parent, folder.parent.parent)
-    return Listing(path, Path.cwd(), pd.DataFrame({"path": [str(path)]}, dtype="str"), settings)
-
-
-def visible_files(folder: Path) -> list[Path]:
-    """Every file below `folder`, without what file managers and archivers leave behind."""
-    files: list[Path] = []
-    visited = set()
-    for parent, subfolders, names in os.walk(folder, followlinks=True):
-        visited.add(os.path.realpath(parent))
-        subfolders[:] = sorted(
-            name
-            for name in subfolders
-            if not name.startswith((".", "__MACOSX")) and os.path.realpath(Path(parent, name)) not in visited
-        )
-        files += [Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$"))]
-    return files
-
-
-def list_folder(folder: Path, files: list[Path]) -> Listing:
-    """A folder's one labelled manifest if it has one, else its recordings, labelled by their subfolders."""
-    tables = [file for file in files if file.parent == folder and file.suffix.lower() in TABLE_SUFFIXES[:2]]
-    manifests = [file for file in tables if has_column(file, "path") and has_column(file, "label")]
-    if len(manifests) > 1:
-        raise InputError(f"{folder} holds several manifests. Name one of them: {listing(manifests)}.")
-    if manifests:
-        log.info("Reading the manifest %s.", manifests[0])
-        return list_manifest(manifests[0])
-    described = {file.with_suffix("") for file in files if file.suffix == ".sigmf-meta"}
-    files = [file for file in files if file.suffix == ".sigmf-meta" or file.with_suffix("") not in described]
-    if any(file.suffix.lower() in set(SUFFIXES) - set(picture.SUFFIXES) for file in files):
-        files = [file for file in files if file.suffix.lower() not in picture.SUFFIXES]
-    names = [file.relative_to(folder) for file in files if file.suffix.lower() in SUFFIXES]
-    if not names:
-        raise InputError(f"{folder} holds no recordings. Those end in: {listing(SUFFIXES, 40)}.")
-    if others := [file.name for file in files if file.suffix.lower() not in (*SUFFIXES, *NOT_RECORDINGS)]:
-        log.warning("Not a known kind of recording, and so left out: %s.", listing(others, 5))
-    table = pd.DataFrame({"path": [name.as_posix() for name in names]}, dtype="str")
-    depths = {len(name.parts) for name in names}
-    if depths in ({2}, {3}):  # with mixed depths, a folder's name could be a class or a site
-        table["label"] = [name.parts[-2].strip() for name in names]
-    if depths == {3}:
-        table["site"] = [name.parts[0].strip() for name in names]
-    folder = folder.absolute()
-    return Listing(folder, folder, table, find_settings(folder, folder.parent, folder.parent.parent))
+    table = pd.DataFrame({"path": [str(path)]}, dtype="str")
+    return Listing(path, Path.cwd(), table, settings_around(path.absolute().parent))

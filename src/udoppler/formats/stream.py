@@ -1,98 +1,102 @@
-"""Samples as they arrive on a pipe or in a growing file: WAV, or headerless."""
+"""Bytes from a file, a pipe, or a file that is still being written."""
 
 import io
 import os
 import stat
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from pathlib import Path
 
-import numpy as np
-import soundfile
+from udoppler.formats.recording import shrank
 
-from udoppler.core.arrays import Array
-from udoppler.core.errors import InputError, unknown
-from udoppler.core.settings import Settings
-from udoppler.formats.raw import SAMPLE_TYPES, decode
-from udoppler.formats.recording import Recording, iq_radar, reading
-from udoppler.formats.wav import channel_pairs
-
-READ_BYTES = 1 << 18
-MAX_HEADER_BYTES = 1 << 24
-OPEN_ENDED_BYTES = 0x7FFF0000  # recorders that cannot seek claim about 2 GiB, and may write past it
+READ_BYTES = 1 << 22
 POLL_S = 0.05
 GROWING_WITHIN_S = 2.0
-BYTES_OF_SUBTYPE = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+HEADER_BYTES = 256  # recorders rewrite the sizes here as they go
+WITNESS_BYTES = 256
+
+
+class Restarted(Exception):
+    """The followed file was rotated, truncated or rewritten. Its source now gives the new one from the start."""
 
 
 class Source:
-    """Bytes as soon as there are any. It waits for a file that is still growing, and with `follow` for any."""
+    """With `waits`, a file that has grown lately is not at its end yet. With `follow`, no file ever is."""
 
-    def __init__(self, file: io.RawIOBase, follow: bool = False) -> None:
-        self.file, self.follow = file, follow
+    def __init__(self, path: Path | None, waits: bool = False, follow: bool = False) -> None:
+        """`path` is None for standard input."""
+        self.path, self.waits = path, waits
+        self._open()
+        self.follow = follow and self.is_file
+
+    def _open(self) -> None:
+        self.file = io.FileIO(self.path or 0, closefd=self.path is not None)
+        status = os.fstat(self.file.fileno())
+        self.is_file, self.first_size = stat.S_ISREG(status.st_mode), status.st_size
+        self.returned = self.witness = b""  # bytes that were put back, and the last ones that were read
+
+    def __del__(self) -> None:
+        if hasattr(self, "file"):
+            self.file.close()
 
     def some(self, most: int = READ_BYTES) -> bytes:
-        while not (data := self.file.read(most)) and (self.follow or self._is_growing()):
+        """As soon as there are any, and none at the end."""
+        if self.returned:
+            data, self.returned = self.returned[:most], self.returned[most:]
+            return data
+        while True:
+            if self.follow and self._was_rewritten():
+                self._restart()
+            if data := self.file.read(most):
+                self.witness = (self.witness + data[-WITNESS_BYTES:])[-WITNESS_BYTES:]
+                return data
+            if self.follow and self._was_rotated():
+                self._restart()
+            if not self.follow and self._is_over():
+                return b""
             time.sleep(POLL_S)
-        return data or b""
 
-    def _is_growing(self) -> bool:
-        status = os.fstat(self.file.fileno())
-        return stat.S_ISREG(status.st_mode) and abs(time.time() - status.st_mtime) < GROWING_WITHIN_S
+    def take(self, count: int) -> bytes:
+        """Fewer than `count` only at the end."""
+        pieces = []
+        while count and (data := self.some(count)):
+            pieces.append(data)
+            count -= len(data)
+        return b"".join(pieces)
 
-    def header(self, count: int) -> bytes:
-        data = b""
-        while len(data) < count <= MAX_HEADER_BYTES and (more := self.some(count - len(data))):
-            data += more
-        if len(data) < count:
-            raise InputError("it ends within its WAV header. If it has no header, give --format and --rate.")
+    def put_back(self, data: bytes) -> None:
+        self.returned = data + self.returned
+
+    def peek(self, count: int) -> bytes:
+        self.put_back(data := self.take(count))
         return data
 
-    def samples(self, sample_bytes: int, to_samples: Callable[[bytes], Array], limit: float) -> Iterator[Array]:
-        pending = b""
-        while limit and (data := self.some(int(min(limit, READ_BYTES)))):
-            pending, limit = pending + data, limit - len(data)
-            whole = len(pending) - len(pending) % sample_bytes
-            if whole:
-                yield to_samples(pending[:whole])
-            pending = pending[whole:]
+    def _is_over(self) -> bool:
+        if not self.is_file:
+            return True
+        status = os.fstat(self.file.fileno())
+        if status.st_size < max(self.first_size, self.file.tell()):
+            raise shrank()
+        return not self.waits or abs(time.time() - status.st_mtime) >= GROWING_WITHIN_S
 
+    def _was_rewritten(self) -> bool:
+        """Whether what was read last is no longer where it was."""
+        position = self.file.tell()
+        count = min(len(self.witness), max(position - HEADER_BYTES, 0))
+        self.file.seek(position - count)
+        is_changed = self.file.read(count) != self.witness[len(self.witness) - count :]
+        self.file.seek(position)
+        return is_changed or os.fstat(self.file.fileno()).st_size < position
 
-def open_stream(source: Source, sample_format: str, settings: Settings) -> Recording:
-    if sample_format == "wav":
-        recording = _open_wav(source, settings)
-    elif sample_format in SAMPLE_TYPES:
-        chunks = source.samples(
-            SAMPLE_TYPES[sample_format].itemsize, partial(decode, sample_format=sample_format), np.inf
-        )
-        recording = Recording(iq_radar(settings, directionless=sample_format == "s16"), chunks)
-    else:
-        raise unknown("format", sample_format, ["wav", *SAMPLE_TYPES])
-    return recording
+    def _was_rotated(self) -> bool:
+        try:
+            return self.path is not None and not os.path.samestat(self.path.stat(), os.fstat(self.file.fileno()))
+        except FileNotFoundError:  # its successor is not there yet
+            return False
 
-
-def _open_wav(source: Source, settings: Settings) -> Recording:
-    header = source.header(12)
-    if header[:4] not in (b"RIFF", b"RF64") or header[8:] != b"WAVE":
-        raise InputError("it does not start with a WAV header. For headerless samples, give --format and --rate.")
-    while True:
-        header += source.header(8)
-        name, size = header[-8:-4], int.from_bytes(header[-4:], "little")
-        if name == b"data":
-            break
-        header += source.header(size + size % 2)
-    with reading():
-        info = soundfile.info(io.BytesIO(header + bytes(64)))
-        sample_bytes = BYTES_OF_SUBTYPE[info.subtype] * info.channels
-    layout = {"samplerate": info.samplerate, "channels": info.channels, "subtype": info.subtype, "endian": "LITTLE"}
-
-    def to_samples(data: bytes) -> Array:
-        frames, _ = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, format="RAW", **layout)
-        return channel_pairs(frames)
-
-    # The size is stale while a file is being written, so it counts only where other chunks follow the samples.
-    bytes_after = 8 + int.from_bytes(header[4:8], "little") - len(header) - size
-    is_closed = 0 < size < OPEN_ENDED_BYTES and 8 <= bytes_after < MAX_HEADER_BYTES
-    chunks = source.samples(sample_bytes, to_samples, size if is_closed else np.inf)
-    radar = iq_radar(settings, info.samplerate, directionless=info.channels == 1, channels=(info.channels + 1) // 2)
-    return Recording(radar, chunks)
+    def _restart(self) -> None:
+        if self._was_rotated():
+            self.file.close()
+            self._open()
+        self.file.seek(0)
+        self.returned = self.witness = b""
+        raise Restarted

@@ -1,4 +1,4 @@
-"""CSV tables as people save them: any usual separator, a title above the header, blank rows, stray spaces."""
+"""Tables as people save them: any usual separator, a title above the header, blank rows, stray spaces."""
 
 import csv
 import io
@@ -10,9 +10,13 @@ import pandas as pd
 
 from udoppler.core.errors import InputError, listing
 from udoppler.core.text import plain_spelling
+from udoppler.formats.recording import reading
 
 SEPARATORS = ",;\t|"
+WORKBOOK = ".xlsx"
+FORMULA_GUARD = r"^'(?=\s*[=+\-@])"  # as spreadsheets, and our own tables, write text that would be a formula
 MAX_TITLE_LINES = 50
+OPENING_CHARACTERS = 1 << 16
 MAX_TABLE_BYTES = 1 << 30
 
 
@@ -42,9 +46,37 @@ def _repeats_header(row: list[str], names: list[str]) -> bool:
     return plain_spelling(row[0]) == names[0] and [plain_spelling(cell) for cell in row[:9]] == names[:9]
 
 
-def has_column(path: Path, key: str) -> bool:
+def _sheet_text(path: Path, key: str) -> str:
+    """The one sheet of a workbook that has the column `key`, or else its first, as tab-separated text."""
+    try:
+        with reading():
+            sheets = pd.read_excel(path, sheet_name=None, header=None, dtype="str", na_filter=False, engine="openpyxl")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    texts = {name: str(sheet.to_csv(sep="\t", header=False, index=False)) for name, sheet in sheets.items()}
+    fitting = [name for name, text in texts.items() if _find_header(text.splitlines()[:MAX_TITLE_LINES], key)]
+    if len(fitting) > 1:
+        raise InputError(f"{path} has several sheets with a `{key}` column: {listing(fitting)}. Save each on its own.")
+    return texts[fitting[0] if fitting else next(iter(texts))]
+
+
+def opening_text(path: Path, key: str) -> str:
+    if path.suffix.lower() == WORKBOOK:
+        return _sheet_text(path, key)[:OPENING_CHARACTERS]
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return _find_header(file.read(1 << 16).splitlines()[:MAX_TITLE_LINES], key) is not None
+        return file.read(OPENING_CHARACTERS)
+
+
+def names_column(text: str, key: str) -> bool:
+    return key in text.lower() and _find_header(text.splitlines()[:MAX_TITLE_LINES], key) is not None
+
+
+def has_column(path: Path, key: str) -> bool:
+    return names_column(opening_text(path, key), key)
+
+
+def not_utf8(path: Path) -> InputError:
+    return InputError(f'{path} is not UTF-8 text. Save it again as "CSV UTF-8", or as {WORKBOOK}.')
 
 
 def read_table(path: Path, key: str) -> Table:
@@ -52,11 +84,13 @@ def read_table(path: Path, key: str) -> Table:
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 30} GiB for a table. Split it.")
-        text = path.read_text(encoding="utf-8-sig")
+        text = _sheet_text(path, key) if path.suffix.lower() == WORKBOOK else path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f'{path} is not UTF-8 text. Save it again as "CSV UTF-8".') from error
+        raise not_utf8(path) from error
     except OSError as error:
         raise InputError(f"{path} could not be read: {error.strerror}. Check the path.") from error
+    if "\0" in text[:OPENING_CHARACTERS]:
+        raise not_utf8(path)
     lines = io.StringIO(text).readlines()
     header = _find_header(lines[:MAX_TITLE_LINES], key)
     if header is None:
@@ -84,7 +118,8 @@ def read_table(path: Path, key: str) -> Table:
             faults[number] = "a quotation mark opens here and swallows the rows below. Close or remove it."
     padded = [(row + [""] * len(names))[: len(names)] for row in rows.values()]
     cells = pd.DataFrame(padded, list(rows), names, dtype="str")
-    return Table(cells.loc[:, [name != "" for name in names]], separator, faults)
+    cells = cells.loc[:, [name != "" for name in names]]
+    return Table(cells.replace(FORMULA_GUARD, "", regex=True) if "'" in text else cells, separator, faults)
 
 
 def parse_seconds(text: str, separator: str) -> float:
