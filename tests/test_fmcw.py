@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import noise, pairs, peak_hz, write_toml
+from recorders import assert_reads, beats, described, refusal
 
 import udoppler
 
@@ -95,3 +96,56 @@ def test_glasgow_text(tmp_path):
     lines = [f"{value.real:.0f}{value.imag:+.0f}i" for value in chirps(np.arange(1024) / RATE).ravel()]
     (tmp_path / "a.dat").write_text("\r\n".join(["5800000000", "1", "64", "400000000", *lines, ""]))
     assert speed_of(tmp_path / "a.dat") == pytest.approx(1.5, abs=0.03)
+
+
+CUBE = {"kind": "fmcw", "axes": ["chirp", "rx", "sample"], "pulse_rate_hz": RATE}
+TIME_S = np.arange(RATE) / RATE
+
+
+@pytest.mark.parametrize(("samples", "gate"), [(16, 5), (100, 1), (100, 49), (256, 77)])
+def test_a_target_at_any_range_keeps_its_level_and_its_phase_between_receivers(tmp_path, samples, gate):
+    np.save(described(tmp_path, **CUBE) / "a.npy", beats(TIME_S, gate=gate, samples=samples))
+    dataset = assert_reads(tmp_path, 100, 1)
+    assert (dataset.radar.sample_shape, dataset.radar.gates_add_up) == ((min(samples, 32), 4), True)
+    line = np.fft.fft(dataset.signals(0), axis=0, norm="forward")[100]
+    zone = abs(line[:, 0]).argmax()
+    assert zone == pytest.approx(gate * min(32 / samples, 1), abs=1)
+    np.testing.assert_allclose(
+        line[zone] / line[zone, 0] * abs(line[zone, 0]), 200 * np.exp(-0.42j * np.pi * np.arange(4)), atol=2
+    )
+
+
+@pytest.mark.parametrize("sum_gates", [False, True])
+def test_a_drifting_offset_does_not_bury_a_weak_target(tmp_path, sum_gates):
+    echo = 8 * np.cos(2 * np.pi * (12 * np.arange(64) / 64 - 100 * TIME_S[:, None])) + 3 * noise((RATE, 64)).real
+    np.save(described(tmp_path, **CUBE, sum_gates=sum_gates) / "a.npy", (2048 + 300 * TIME_S[:, None] + echo)[:, None])
+    assert peak_hz(assert_reads(tmp_path, 100, 1)) == 100
+
+
+def test_virtual_receivers_are_not_separated_again(tmp_path):
+    settings = CUBE | {"axes": ["frame", "chirp", "rx", "sample"], "transmitters": 2, "frame_period_s": 0.05}
+    np.save(described(tmp_path, **settings) / "a.npy", beats(TIME_S, receivers=8).reshape(20, 50, 8, 64))
+    assert "receivers = 4" in refusal(tmp_path)
+    for settled in ({"receivers": 4}, {"chirps_per_frame": 50}):
+        assert assert_reads(described(tmp_path, **settings | settled), 100, 1).radar.channels == 8
+
+
+def test_frames_of_an_unknown_period_get_a_notice(tmp_path, caplog):
+    np.save(described(tmp_path, **CUBE, chirps_per_frame=50) / "a.npy", beats(TIME_S))
+    with caplog.at_level("INFO", "udoppler"):
+        udoppler.read(tmp_path)
+    assert "frame_period_s" in caplog.text
+
+
+def test_q_first_is_noticed_when_the_gates_are_given_and_noise_is_not(tmp_path):
+    np.save(described(tmp_path, **CUBE, range_gates=[5, 20]) / "a.npy", 1j * beats(TIME_S).conj())
+    assert "swap_iq = true" in refusal(tmp_path)
+    for seed in range(4):
+        np.save(described(tmp_path, **CUBE) / "a.npy", noise((200, 1, 64), seed))
+        udoppler.read(tmp_path)
+
+
+def test_glasgow_text_with_no_sweep_is_continuous_wave(tmp_path):
+    lines = [f"{value.real:.0f}{value.imag:+.0f}i" for value in 2048 + 900 * np.exp(-0.03j * np.pi * np.arange(4000))]
+    (tmp_path / "a.dat").write_text("\n".join(["5800000000", "1", "4", "0", *lines]))
+    assert_reads(tmp_path / "a.dat", 60, 1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import unknown
+from udoppler.formats.recording import slices
 
 REVERSED = "_r"
 NAMES = [
@@ -21,11 +22,13 @@ PARULAS = {
 }
 # Lossy coding blurs colour much more than brightness, so colour counts for less: (R, G, B) to (Y, Cb / 2, Cr / 2).
 TO_LUMA_CHROMA = np.array([[0.299, -0.084, 0.25], [0.587, -0.166, -0.209], [0.114, 0.25, -0.041]], np.float32)
-PROBE_PIXELS = 1024
-OVERLAY_SHARE = 0.02  # of the pixels may be lines or text
+PROBE_PLACES = np.arange(512) * (5**0.5 - 1) / 2 % 1
+OVERLAY_SHARE = 0.05  # of the places may be lines or text
 ROUNDING = 2.0
-BLUR_SHARE = {False: 0.2, True: 0.45}  # of the colours' spread, in a lossless picture and in a lossy one
-NEW_COLOURS_AT_ONCE = 1 << 14
+BLUR_SHARE = {False: 0.2, True: 0.36}  # of the colours' spread, in a lossless picture and in a lossy one
+LOSSY_SIDE = 8
+PIXELS_AT_ONCE = 1 << 16  # which stay in the processor's cache
+MET = 256
 
 
 def base_name(name: str) -> str:
@@ -59,41 +62,47 @@ def _nearest(colours: Array, name: str) -> Array:
 
 @cache
 def _known_levels(name: str) -> Array:
-    """For each 24-bit colour, its level plus one, or 0 until it has been met. Untouched pages cost no memory."""
+    """For each 24-bit colour, its level plus `MET`, or 0 until it has been met. Untouched pages cost no memory."""
     return np.zeros(1 << 24, np.uint16)
 
 
 def levels_of(pixels: Array, name: str) -> Array:
     """Each pixel's level in the map as it runs forwards, as uint8."""
-    table, colours = _known_levels(base_name(name)), np.bitwise_and(pixels, 0xFFFFFF, dtype=np.intp)
-    found = table.take(colours, mode="clip")
-    if not found.all():
-        is_new = found == 0
-        new = np.unique(colours[is_new]).astype("<u4")
-        for part in np.split(new, range(NEW_COLOURS_AT_ONCE, len(new), NEW_COLOURS_AT_ONCE)):
-            table[part] = _nearest(_coordinates(part), base_name(name)) + 1
-        found[is_new] = table[colours[is_new]]
-    found -= 1
-    return np.asarray(found.astype(np.uint8))
+    table, levels = _known_levels(base_name(name)), np.empty(pixels.shape, np.uint8)
+    for rows in slices(len(pixels), PIXELS_AT_ONCE // pixels.shape[1]):
+        colours = (pixels[rows] & 0xFFFFFF).astype(np.intp)
+        found = table.take(colours, mode="wrap")
+        if not found.min():
+            new = np.unique(colours[found == 0]).astype("<u4")
+            table[new] = _nearest(_coordinates(new), base_name(name)) + MET
+            found = table.take(colours)
+        levels[rows] = found  # its low byte
+    return levels
 
 
-def probe(pixels: Array) -> Array:
-    """The colours of some pixels, spread evenly."""
-    places = (np.arange(PROBE_PIXELS) * (5**0.5 - 1) / 2 % 1 * pixels.size).astype(np.intp)
-    return _coordinates(pixels[np.divmod(places, pixels.shape[1])])
+class Probe:
+    """The colours at some places, spread evenly, by which to judge a map.
 
+    Lossy coding mixes the colours of neighbours but keeps their mean, so there a place is a small square.
+    """
 
-def misfit(colours: Array, name: str, is_lossy: bool) -> tuple[float, bool]:
-    """How far `colours` lie from the map, and whether rounding and blur explain that."""
-    fitted = _palette(base_name(name))[_nearest(colours, base_name(name))]
-    errors = np.sort(np.square(colours - fitted).sum(1))
-    error = float(np.sqrt(errors[: round(len(errors) * (1 - OVERLAY_SHARE))].mean()))
-    is_explained = error <= ROUNDING + BLUR_SHARE[is_lossy] * np.sqrt(fitted[:, 1:].var(0).sum())
-    return float(np.sqrt(errors.mean())), bool(is_explained)
+    def __init__(self, pixels: Array, is_lossy: bool) -> None:
+        side = min(LOSSY_SIDE if is_lossy else 1, *pixels.shape)
+        down, across = (size // side for size in pixels.shape)
+        rows, columns = np.divmod((PROBE_PLACES[: len(PROBE_PLACES) // side] * down * across).astype(np.intp), across)
+        steps = np.arange(side)
+        squares = pixels[side * rows[:, None, None] + steps[:, None], side * columns[:, None, None] + steps]
+        self.colours, self.places, self.is_lossy = _coordinates(squares), len(rows), is_lossy
 
+    def misfit(self, name: str) -> float | None:
+        """How far the colours lie from the map, or None if rounding and blur cannot explain that."""
+        fitted = _palette(base_name(name))[_nearest(self.colours, base_name(name))]
+        errors = np.sort(np.square((self.colours - fitted).reshape(self.places, -1, 3).mean(1)).sum(1))
+        allowed = ROUNDING + BLUR_SHARE[self.is_lossy] * np.sqrt(fitted[:, 1:].var(0).sum())
+        is_explained = np.sqrt(errors[: round(len(errors) * (1 - OVERLAY_SHARE))].mean()) <= allowed
+        return float(np.sqrt(errors.mean())) if is_explained else None
 
-def best_map(colours: Array, is_lossy: bool) -> str | None:
-    """The nearest of the common maps that fit. Where several are as near, the most common."""
-    fits = {name: misfit(colours, name, is_lossy) for name in NAMES}
-    errors = {name: error for name, (error, is_explained) in fits.items() if is_explained}
-    return next((name for name, error in errors.items() if error <= min(errors.values()) + 0.1), None)
+    def best_map(self) -> str | None:
+        """The nearest of the common maps that fit. Where several are as near, the most common."""
+        errors = {name: error for name in NAMES if (error := self.misfit(name)) is not None}
+        return next((name for name, error in errors.items() if error <= min(errors.values()) + 0.1), None)

@@ -46,6 +46,20 @@ def plot_area(rgb: Array) -> tuple[slice, slice] | None:
     if (paper := _paper(rgb)) is None:
         return None
     ink = _is_ink(rgb, paper)
+    return _within_axes(rgb, ink, paper) or (_speckled_box(ink) if paper.min() >= 128 else None)
+
+
+def _speckled_box(ink: Array) -> tuple[slice, slice] | None:
+    """A plot with no axes whose floor is as white as the paper shows only by the straight edges of its noise."""
+    rows, columns = np.flatnonzero(ink.any(1)), np.flatnonzero(ink.any(0))
+    if not len(rows) or np.ptp(rows) * np.ptp(columns) < ink.size / 3 or not (rows[0] and columns[0]):
+        return None
+    box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    edges = ink[box][:3].any(0), ink[box][-3:].any(0), ink[box][:, :3].any(1), ink[box][:, -3:].any(1)
+    return box if min(edge.mean() for edge in edges) > 0.1 else None
+
+
+def _within_axes(rgb: Array, ink: Array, paper: Array) -> tuple[slice, slice] | None:
     rows, starts, ends = _long_runs(ink)
     if not len(rows) or rows[-1] - rows[0] < max(LONG_SHARE * len(ink), 4 * WIDEST_FRAME):
         return None
@@ -61,7 +75,10 @@ def plot_area(rgb: Array) -> tuple[slice, slice] | None:
     is_on_paper = has_labels and top > 0 and left > 0 if paper.max() < 128 else top > 0 or left > 0
     if not (is_closed and is_on_paper):
         return None
-    if np.sort(inked[sides])[len(sides) // 2] < 0.97 or ((starts >= right) | (ends <= left)).any():
+    if (
+        min(inked[left:right][:WIDEST_FRAME].max(), inked[left:right][-WIDEST_FRAME:].max()) < 0.97
+        or ((starts >= right) | (ends <= left)).any()
+    ):
         raise InputError("it is a figure with several plots. Save the spectrogram alone, with no axes or margins.")
     area = rgb[top:bottom, left:right]
     across = area.swapaxes(0, 1)

@@ -1,6 +1,6 @@
 """Spectrograms that were saved as pictures: time runs to the right, and the top row is the fastest approach."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ RANGE_DB = 60.0
 MAX_ROWS = 256
 MAX_PIXELS = 64_000_000
 VOTERS = 6
-CLEARLY_REVERSED_FLOOR = 0.85
+CLEARLY_REVERSED_FLOOR = 0.92  # noise that is scaled to its own extremes lies lower
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,8 @@ class _Picture:
     source_format: str
     is_trimmed: bool = False
 
-    @property
-    def is_lossy(self) -> bool:
-        return self.source_format.startswith(("JPEG", "MPO"))
+    def probe(self) -> colour_maps.Probe:
+        return colour_maps.Probe(self.pixels, is_lossy=self.source_format.startswith(("JPEG", "MPO")))
 
     def levels(self, name: str) -> Array:
         """As the map runs forwards: uint8, or float32."""
@@ -86,24 +85,27 @@ def _floor(levels: Array) -> float:
 
 def _looks_reversed(levels: Array) -> bool:
     """An echo rises above the floor. In a reversed map, what comes and goes sinks below it."""
-    smooth = _averaged(np.ascontiguousarray(levels), max(min(levels.shape) // 16, 1))
-    changes = smooth - np.median(smooth, 1, keepdims=True)
-    return _floor(levels) > CLEARLY_REVERSED_FLOOR or (_floor(levels) > 0.5 and -changes.min() > 2 * changes.max())
+    smooth = _averaged(np.ascontiguousarray(levels), max(min(levels.shape) // 16, 4))
+    smooth = smooth - np.median(smooth, 0)  # a dropout is dark too, and so is a notch
+    sinks = np.minimum(-smooth, np.quantile(smooth, 0.9, axis=1, keepdims=True) - smooth).max()
+    is_sunk = sinks > (2 if _floor(levels) > 0.5 else 3) * max(smooth.max(), 0.02)
+    return bool(_floor(levels) > CLEARLY_REVERSED_FLOOR or is_sunk)
 
 
 def _own_colours(picture: _Picture) -> str | None:
     is_grey = picture.pixels.dtype.kind == "f"
-    name = "grey" if is_grey else colour_maps.best_map(colour_maps.probe(picture.pixels), picture.is_lossy)
+    name = "grey" if is_grey else picture.probe().best_map()
     return name and name + REVERSED * _looks_reversed(_averaged(picture.levels(name), 1))
 
 
 def common_colours(paths: Sequence[Path]) -> str | None:
-    """The colour map of a set. A dark picture fits several, so the largest files, which show most, decide."""
-    votes = Counter[str | None]()
+    """The colour map of a set. A dark picture fits several, so the largest files decide, by how much they show."""
+    votes = defaultdict[str, float](float)
     for path in sorted(set(filter(Path.is_file, paths)), key=lambda path: (-path.stat().st_size, path))[:VOTERS]:
         with suppress(InputError), reading():  # the fault is reported when the picture is read
-            votes[_own_colours(_open(path))] += 1
-    return next((name for name, _ in votes.most_common() if name), None)
+            if name := _own_colours(picture := _open(path)):
+                votes[name] += float(np.ptp(_averaged(picture.levels(name), 4))) ** 2
+    return max(votes, key=lambda name: votes[name], default=None)
 
 
 def _colours(picture: _Picture, settings: Settings) -> str:
@@ -112,7 +114,7 @@ def _colours(picture: _Picture, settings: Settings) -> str:
     if name == CHANNELS and not is_grey:
         return name
     if name and name != CHANNELS:
-        if is_grey or colour_maps.misfit(colour_maps.probe(picture.pixels), name, picture.is_lossy)[1]:
+        if is_grey or picture.probe().misfit(name) is not None:
             return name
         if settings.stated("colours"):
             raise InputError(f"its colours do not fit the colour map {name}. Correct `colours` in {FILE_NAME}.")
