@@ -67,7 +67,7 @@ def test_each_sites_carrier_is_honoured(tmp_path, where):
     for site, carrier_hz in carriers_hz.items():
         write_wav(data / site / "walk/a.wav", scene(-carrier_hz / 1.2e8), RATE)
         described(data / site, **({} if where == "column" else {"carrier_hz": carrier_hz}))
-    table = pd.DataFrame({"path": [f"{site}/walk/a.wav" for site in carriers_hz], "carrier_hz": carriers_hz.values()})
+    table = pd.DataFrame({"path": [f"{site}/walk/a.wav" for site in carriers_hz], "Carrier (Hz)": carriers_hz.values()})
     source = (
         data if where == "folders" else described(tmp_path / "out") / "a.csv" if "else" in where else data / "a.csv"
     )

@@ -80,11 +80,11 @@ def test_a_figure_is_trimmed_to_its_plot_or_refused(tmp_path, name, suffix, plot
 
 
 def test_dark_pictures_take_the_map_of_their_folder(tmp_path):
-    draw(tmp_path / "bright.jpg", name="inferno", quality=95)
+    draw(tmp_path / "bright.png", name="magma")
     for seed in range(7):
-        draw(tmp_path / f"dark{seed}.jpg", 0.01 * abs(noise((64, 96), seed)) + 0.1 * TRACE, "inferno", quality=25)
-    assert udoppler.read(tmp_path / "dark0.jpg").reading.colours != "inferno"
-    assert udoppler.read(tmp_path).reading.colours == "inferno"
+        draw(tmp_path / f"dark{seed}.png", 0.003 * abs(noise((64, 96), seed)), "magma")
+    assert udoppler.read(tmp_path / "dark0.png").reading.colours != "magma"
+    assert udoppler.read(tmp_path).reading.colours == "magma"
 
 
 def test_noise_at_its_own_scale_and_a_notch_are_not_taken_for_reversed(tmp_path):

@@ -35,6 +35,7 @@ UNTIMED = {
     "plain": lines("{i:.2f}, {q:.2f}"),
     "quoted": lines('"{i:.2f}","{q:.2f}"'),
     "serial monitor": lines("12:00:01.250 -> I:{i:.2f},Q:{q:.2f}"),
+    "minus signs": lines("{i:.2f},{q:.2f}").replace("-", "\N{MINUS SIGN}"),
     "MATLAB": lines("{i:.2f}{q:+.2f}i"),
     "NumPy": lines(" ({i:.4e}{q:+.4e}j)", "# iq\n"),
     "pandas": pd.DataFrame(pairs(IQ)).to_csv(index=False),
@@ -87,10 +88,12 @@ def test_named_columns_pair_up_as_channels(tmp_path):
     ("text", "cause"),
     [
         (TIMED["seconds"].replace("\n0.500000,", "\n0.500000,ovf"), "line 802"),
+        (TIMED["seconds"].replace("\n0.000625,", "\nn/a,"), "line 3"),
+        ("file,label,start\n" + "a.wav,walk,1.5\n" * 20, "no `path` column"),
         (UNTIMED["unitless milliseconds"], "unit"),
         (TIMED["seconds"] + TIMED["seconds"].partition("\n")[2], "do not rise"),
     ],
-    ids=["word", "unit", "restart"],
+    ids=["word", "early word", "list", "unit", "restart"],
 )
 def test_doubtful_text_is_refused_by_its_cause(tmp_path, text, cause):
     (tmp_path / "a.csv").write_text(text)

@@ -48,18 +48,21 @@ def is_one_real_signal(samples: Array) -> bool | None:
 
     A receiver's noise is independent in I and Q, so true I/Q varies in every direction of the plane.
     """
-    parts = np.stack([samples.real, samples.imag]).astype(np.float64)
-    parts = parts[:, np.isfinite(parts).all(0)]
-    if parts.shape[1] < 3 or not np.ptp(parts, axis=1).any():
+    samples = samples[np.isfinite(samples)].astype(np.complex128)
+    changes = np.diff(samples)
+    if len(samples) < 3 or not changes.any():
         return None
-    changes = np.diff(parts)
-    (minor, major), (minor_change, major_change) = _principal_deviations(parts), _principal_deviations(changes)
+    (minor, major), (minor_change, major_change) = _principal_deviations(samples), _principal_deviations(changes)
     if minor < COPY_RATIO * major or minor_change < DEAD_RATIO * major_change:
         return True
-    if minor > DITHER_STEPS * np.abs(changes[changes != 0]).min():
+    steps = np.abs(changes.view(np.float64))
+    if minor > DITHER_STEPS * steps[steps > 0].min():
         return False
     return True if minor < DITHER_RATIO * major else None
 
 
-def _principal_deviations(parts: Array) -> Array:
-    return np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(parts))))
+def _principal_deviations(samples: Array) -> tuple[float, float]:
+    """Along the directions of the plane in which they vary least and most."""
+    centred = samples - samples.mean()
+    power, lopsided = np.vdot(centred, centred).real, abs(centred @ centred)
+    return (max(power - lopsided, 0) / len(samples) / 2) ** 0.5, ((power + lopsided) / len(samples) / 2) ** 0.5

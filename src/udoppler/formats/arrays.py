@@ -123,4 +123,4 @@ def _in_decibels(values: Array, scale: str | None) -> Array:
         if (values < 0).any():
             raise InputError(f'it has negative values, so it is not linear. Set scale = "db" in {FILE_NAME}.')
         values = (10 if scale == "power" else 20) * np.log10(np.maximum(values.astype(np.float64), 1e-300))
-    return np.asarray(np.maximum(values.astype(np.float32), np.float32(SILENCE_DB)))
+    return np.asarray(np.maximum(values, SILENCE_DB, dtype=np.float32, casting="unsafe"))

@@ -23,7 +23,7 @@ PARULAS = {
 # Lossy coding blurs colour much more than brightness, so colour counts for less: (R, G, B) to (Y, Cb / 2, Cr / 2).
 TO_LUMA_CHROMA = np.array([[0.299, -0.084, 0.25], [0.587, -0.166, -0.209], [0.114, 0.25, -0.041]], np.float32)
 PROBE_PLACES = np.arange(512) * (5**0.5 - 1) / 2 % 1
-OVERLAY_SHARE = 0.05  # of the places may be lines or text
+OVERLAY_SHARE = 0.02  # of the places may be lines or text
 ROUNDING = 2.0
 BLUR_SHARE = {False: 0.2, True: 0.36}  # of the colours' spread, in a lossless picture and in a lossy one
 LOSSY_SIDE = 8

@@ -81,7 +81,9 @@ def _factor(radar: Radar, settings: Settings, rate_hz: float) -> tuple[int, str]
     wavelength_m = radar.wavelength_m or (USUAL_WAVELENGTH_M if settings.max_speed_m_s else SHORTEST_WAVELENGTH_M)
     speed_m_s = settings.max_speed_m_s or SOUND_SPEED_M_S
     assumed = "" if radar.carrier_hz else f" at {LIGHT_SPEED_M_S / wavelength_m / 1e9:.0f} GHz"
-    return int(rate_hz // (4 * speed_m_s / wavelength_m)), f"which keeps speeds of ±{speed_m_s:g} m/s{assumed}"
+    return int(
+        rate_hz // max(4 * speed_m_s / wavelength_m, rate_hz / MAX_DECIMATION / 2)
+    ), f"which keeps speeds of ±{speed_m_s:g} m/s{assumed}"
 
 
 def _decimated(recording: Recording, settings: Settings) -> Recording:

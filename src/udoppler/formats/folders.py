@@ -91,7 +91,7 @@ def _manifest(folder: Path, files: list[Path], needs_labels: bool) -> Path | Non
 
 
 def _names_files(opening: str, stems: set[str]) -> bool:
-    lines = [line for line in opening.splitlines() if line.strip()][:20]
+    lines = [line for line in opening[:4096].splitlines() if line.strip() and stems][:20]
     cells = [re.findall(r"([^,;\t|/\\\"]+)\.[A-Za-z][\w-]*", line) for line in lines]
     return sum(any(stem.strip() in stems for stem in line) for line in cells) >= max(len(lines) / 2, 1)
 
@@ -116,7 +116,11 @@ def _whole_recordings(files: list[Path], settings: Settings) -> list[Path]:
 
 
 def _holds_samples(file: Path) -> bool:
-    if is_config(file) or file.name.lower().endswith("_logfile.csv") or audacity.is_label_file(file):
+    if (
+        is_config(file)
+        or file.name.lower().endswith("_logfile.csv")
+        or (file.suffix == audacity.SUFFIX and audacity.is_label_file(file))
+    ):
         return False
     lines = head_lines(file)
     opening = "".join(lines)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,9 @@ from udoppler.core.settings import FILE_NAME, Settings, find_settings
 from udoppler.formats.table import parse_seconds, read_table
 
 ROW_KEYS = ("carrier_hz", "tuned_hz", "pulse_rate_hz", "swap_iq", "column_rate_hz", "frame_period_s", "duration_s")
+LIKE_A_SETTING = re.compile(
+    "|".join([r"carrier.*|(pulse|sampl\w+)_rate.*", *set(Settings.model_fields) - {"duration_s", "background"}])
+)
 
 
 @dataclass
@@ -86,21 +90,31 @@ def list_manifest(path: Path) -> Listing:
                     found.spans_s[number] = span
             except InputError as error:
                 found.faults[number] = f"{table.cells.at[number, 'path']}: {error}."
-    # Beside `start` and `end`, a duration is the span's.
-    keys = [key for key in ROW_KEYS if key in table.cells and not (key == "duration_s" and has_spans)]
-    _read_row_settings(found, keys)
-    if unused := [key for key in table.cells if key in Settings.model_fields and key not in (*ROW_KEYS, "background")]:
-        log.info("%s: the column %s is carried along, but is a setting only in %s.", path, listing(unused), FILE_NAME)
+    _read_row_settings(found, has_spans)
     return found
 
 
-def _read_row_settings(found: Listing, keys: list[str]) -> None:
-    for cells, rows in found.table.groupby(keys) if keys else ():
+def _read_row_settings(found: Listing, has_spans: bool) -> None:
+    keys = {name: "_".join(re.findall(r"[a-z]+", name)) for name in found.table}  # as from `Carrier (Hz)`
+    # Beside `start` and `end`, a duration is the span's.
+    used = [name for name, key in keys.items() if key in ROW_KEYS and not (key == "duration_s" and has_spans)]
+    for cells, rows in found.table.groupby(used) if used else ():
         try:
-            values = {key: cell.replace(",", ".") for key, cell in zip(keys, cells, strict=True) if cell}
-            found.columns |= dict.fromkeys(rows.index, Settings.of(values, "a column is wrong"))
+            values = {keys[name]: _number_text(cell) for name, cell in zip(used, cells, strict=True) if cell}
+            found.columns |= dict.fromkeys(rows.index, Settings.of(values, "a setting is wrong"))
         except InputError as error:
             found.faults |= dict.fromkeys(rows.index, str(error))
+    if unused := [name for name, key in keys.items() if name not in used and LIKE_A_SETTING.fullmatch(key)]:
+        log.warning(
+            "%s: the column %s is carried along, but sets nothing. Only these do: %s. Other settings go in %s.",
+            found.source, listing(unused), listing(ROW_KEYS), FILE_NAME,
+        )  # fmt: skip
+
+
+def _number_text(cell: str) -> str:
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+        raise InputError(f"'{cell}' could mean thousands or a fraction. Write it with a point, or with no separator.")
+    return cell.replace(",", ".") if cell.count(",") == 1 else cell
 
 
 def list_recording(path: Path) -> Listing:

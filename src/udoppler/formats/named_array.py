@@ -46,6 +46,7 @@ class NamedArray:
         block = np.asarray(self.values[index]).transpose([kept.index(name) for name in order if name in kept])
         return np.expand_dims(block, [place for place, name in enumerate(order) if name not in kept])
 
+    @np.errstate(over="ignore")
     def signal(self, order: Sequence[str], **where: int | slice) -> Array:
         """As `take`, at full scale, with an `iq` axis turned into complex numbers."""
         if "iq" in self.names:

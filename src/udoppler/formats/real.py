@@ -67,7 +67,11 @@ def real_if_so(recording: Recording, settings: Settings, again: Callable[[], Ite
         verdict = (probe := _throughout(again())) is not None
     if not (verdict or settings.real):
         return replace(recording, chunks=chain(held, chunks))
-    in_i, in_q = (0.0, 0.0) if probe is None else (np.nanstd(probe.real), np.nanstd(probe.imag))
+    in_i, in_q = (
+        (0.0, 0.0)
+        if probe is None
+        else (part[np.isfinite(probe)].std(dtype=float) for part in (probe.real, probe.imag))
+    )
     side = np.imag if in_q > 2 * in_i else np.real
     is_silent = min(in_i, in_q) < max(in_i, in_q) / 2
     if not settings.real:

@@ -71,6 +71,7 @@ def slices(count: int, step: int = CHUNK_SAMPLES) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
+@np.errstate(over="ignore")  # what overflows is refused later, by its place
 def full_scale(values: Array) -> Array:
     """Integers as float32 within ±1. 64-bit ones come from no converter, so they keep their values."""
     scaled = values.astype(np.float32, order="C")

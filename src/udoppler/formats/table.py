@@ -94,7 +94,8 @@ def read_table(path: Path, key: str) -> Table:
     lines = io.StringIO(text).readlines()
     header = _find_header(lines[:MAX_TITLE_LINES], key)
     if header is None:
-        raise InputError(f"{path} has no `{key}` column. Add a header row that names it.")
+        cure = "Add a header row that names it. If it is a recording, its columns must be plain numbers."
+        raise InputError(f"{path} has no `{key}` column. {cure}")
     skipped, separator = header
     reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
     try:

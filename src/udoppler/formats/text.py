@@ -9,7 +9,7 @@ import numpy as np
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, unknown
 from udoppler.core.settings import FILE_NAME, Settings, ambiguous
-from udoppler.formats.arrays import from_array
+from udoppler.formats.arrays import FEWEST_DOPPLER_BINS, from_array
 from udoppler.formats.clock import even_clock
 from udoppler.formats.recording import Recording, agreed
 from udoppler.formats.text_numbers import NUMBER, Layout, find_layout, head_lines, read_numbers
@@ -109,44 +109,51 @@ def _signal(values: Array, names: list[str], settings: Settings) -> tuple[Array,
     return values, settings.model_copy(update={"kind": "iq", "axes": ("time", "channel")})
 
 
-def read_text(path: Path, settings: Settings) -> Recording:
-    if (layout := find_layout(head_lines(path))) is None:
-        raise InputError('it holds no columns of numbers in UTF-8 text. Save it again as "CSV UTF-8", or leave it out.')
-    values, headings = read_numbers(path, layout), _headings(layout)
-    names = [
-        heading if headings.count(heading) == 1 and heading else str(place + 1)
-        for place, heading in enumerate(headings)
-    ]
-    is_matrix = len(names) >= 16
-    if (
-        is_matrix
-        and _is_axis(values[0, 1:])
-        and np.ptp(np.diff(values[0, 1:].real, 2)) < np.ptp(values[0, 1:].real) / 100
-    ):
-        values = values[1:]
-    # Times, and the row numbers that tables are saved with, come first or are named.
-    axes = [n for n, name in enumerate(names) if (n < 2 - is_matrix or TIME.fullmatch(name)) and _is_axis(values[:, n])]
+def _split_off_times(values: Array, names: list[str]) -> tuple[Array, list[str], int | None]:
+    """The samples, their columns' names, and the column of times. Times and row numbers come first, or are named."""
+    leading = 1 if len(names) >= FEWEST_DOPPLER_BINS else 2
+    axes = [n for n, name in enumerate(names) if (n < leading or TIME.fullmatch(name)) and _is_axis(values[:, n])]
     if misordered := [name for n, name in enumerate(names) if TIME.fullmatch(name) and n not in axes]:
         raise InputError(
             f"its times, in the column {misordered[0]}, do not rise. Save each stretch in a file of its own."
         )
     if len(axes) == len(names):
-        raise InputError("its numbers only rise or fall, so they are times and no samples. Leave it out.")
-    times, values = values[:, axes[-1:]].real.ravel(), np.delete(values, axes, 1)
-    key, notices = "column_rate_hz" if "doppler" in (settings.axes or ()) and is_matrix else "pulse_rate_hz", []
-    if len(times) and times[-1] > times[0] and (not is_matrix or (settings.axes or ("",))[0] == "time"):
-        even, step, doubt = _evenly(values, times)
-        interval_s = _stated_interval_s(layout) if step == 1 else None
-        is_whole = not (times % 1).any()
-        rate_hz = 1 / interval_s if interval_s else _rate_hz(step, headings[axes[-1]], is_whole, settings, key)
-        if rate_hz:
-            rate_hz = agreed(settings, key, _roundest(rate_hz, doubt))
-            settings = settings.model_copy(update={key: settings.stated(key) or rate_hz})
+        raise InputError("it has no column of samples: its plain numbers only rise or fall. Check how it was saved.")
+    return np.delete(values, axes, 1), [name for n, name in enumerate(names) if n not in axes], max(axes, default=None)
+
+
+def _timed(values: Array, times: Array, heading: str, layout: Layout, settings: Settings) -> tuple[Array, Settings]:
+    """The rows on an even clock, and the settings with its rate."""
+    key = "column_rate_hz" if "doppler" in (settings.axes or ()) and values.shape[1] > 2 else "pulse_rate_hz"
+    even, step, doubt = _evenly(values, times)
+    interval_s = _stated_interval_s(layout) if step == 1 else None
+    if rate_hz := 1 / interval_s if interval_s else _rate_hz(step, heading, not (times % 1).any(), settings, key):
+        rate_hz = agreed(settings, key, _roundest(rate_hz, doubt))
+        settings = settings.model_copy(update={key: settings.stated(key) or rate_hz})
+    return even, settings
+
+
+def read_text(path: Path, settings: Settings) -> Recording:
+    if (layout := find_layout(head_lines(path))) is None:
+        raise InputError('it holds no columns of numbers in UTF-8 text. Save it again as "CSV UTF-8", or leave it out.')
+    table, headings = read_numbers(path, layout), _headings(layout)
+    if not np.isfinite(table).all():
+        raise InputError(
+            f"it holds an infinite value, first at sample {np.isfinite(table).all(1).argmin()}. Replace it."
+        )
+    names = [name if name and headings.count(name) == 1 else str(place + 1) for place, name in enumerate(headings)]
+    is_matrix = len(names) >= FEWEST_DOPPLER_BINS
+    if is_matrix and _is_axis(table[0, 1:]) and np.ptp(steps := np.diff(table[0, 1:].real)) < abs(steps[0]) / 2:
+        table = table[1:]  # the times or the speeds of its columns
+    values, names, time_column = _split_off_times(table, names)
+    notices = ["Columns that hold no plain numbers, such as dates, are passed over."] * layout.has_other_figures
+    is_time_down = not is_matrix or (settings.axes or ("",))[0] == "time"
+    if time_column is not None and is_time_down and table[-1, time_column].real > table[0, time_column].real:
+        even, settings = _timed(values, table[:, time_column].real, headings[time_column], layout, settings)
         if even is not values:
             notices.append("Its times are uneven. Samples are laid on an even clock, and gaps count as dropouts.")
         values = even
-    values, settings = _signal(values, [name for n, name in enumerate(names) if n not in axes], settings)
-    recording = from_array(values, settings, "text")
+    recording = from_array(*_signal(values, names, settings), "text")
     if recording.radar.kind == "iq" and not recording.radar.pulse_rate_hz:
         notices.append(f"It has no column of times. State its rate as `pulse_rate_hz` in {FILE_NAME}.")
     return replace(recording, source_format="text", notices=recording.notices + notices)
