@@ -124,6 +124,17 @@ def test_true_iq_is_not_taken_for_real(tmp_path, iq):
     assert not udoppler.read(path).radar.directionless and not live(path).radar.directionless
 
 
+def test_a_quiet_stream_is_not_held_back_and_gets_its_notice_later(tmp_path, caplog):
+    path = finished(tmp_path / "a.wav", wav_header(0) + words(2e-5 * noise(3 * RATE)))
+    chunks = iter(live(path, follow=True).chunks)
+    assert len(next(chunks)) == 3 * RATE
+    with path.open("ab") as file, caplog.at_level("INFO", "udoppler"):
+        file.write(words(IQ.real * (1 + 1j)))
+        file.flush()
+        next(chunks)
+    assert "one real signal" in caplog.text
+
+
 def test_real_can_be_stated_either_way(tmp_path):
     assert udoppler.read(write_wav(described(tmp_path, real=True) / "a.wav", IQ)).radar.directionless
     assert not udoppler.read(write_wav(described(tmp_path, real=False) / "a.wav", IQ.real + 0j)).radar.directionless

@@ -7,6 +7,7 @@ from PIL import Image
 from recorders import described, refusal, scene
 
 import udoppler
+from udoppler.core.settings import Settings
 from udoppler.formats import picture
 
 TRACE = np.exp(-np.square((np.arange(64)[:, None] - 20 - 9 * np.sin(np.arange(96) / 9)) / 3))
@@ -92,6 +93,12 @@ def test_noise_at_its_own_scale_and_a_notch_are_not_taken_for_reversed(tmp_path)
     levels = (decibels - decibels.min()) / np.ptp(decibels)
     levels[60:68], levels[:, 100:120] = 0, 0
     assert udoppler.read(draw(tmp_path / "a.png", levels)).reading.colours == "viridis"
+
+
+@pytest.mark.parametrize("remembered", ["channels", "viridis", "jet_r"])
+def test_remembered_colours_yield_to_a_picture_in_another_map(tmp_path, remembered):
+    path = draw(tmp_path / "a.png", LEVELS - 0.07, "jet")
+    assert udoppler.read(path, defaults=Settings(colours=remembered)).reading.colours == "jet"
 
 
 def test_too_large_a_picture_is_refused_with_the_limit(tmp_path, monkeypatch):

@@ -132,6 +132,8 @@ def test_infineon_folders_are_recordings(tmp_path):
     for path in (folder, folder / "RadarIfxAvian_00", folder / "RadarIfxAvian_00/radar.npy"):
         radar = assert_reads(path, -200).radar
         assert (radar.carrier_hz, radar.channels, radar.burst_period_s) == (60e9, 3, 0.05)
+    assert udoppler.read(described(folder, channel=1)).radar.channels == 1
+    (folder / "dataset.toml").unlink()
     table = udoppler.read(tmp_path).table
     assert table[["path", "label"]].to_numpy().tolist() == [["away/take", "away"], ["towards/take", "towards"]]
 

@@ -49,7 +49,7 @@ class Listing:
 
     def settings_of(self, number: int, path: Path) -> Settings:
         """For the row of that number, whose file is `path`. Rows that are alike share one record."""
-        settings, own = self._settings_in(path.parent), self.columns.get(number)
+        settings, own = self._settings_in(path if path.is_dir() else path.parent), self.columns.get(number)
         if (key := (id(settings), id(own), id(self.defaults))) not in self._complete:
             self._complete[key] = (settings.overridden(own) if own else settings).with_fallbacks(self.defaults)
         return self._complete[key]
@@ -58,7 +58,7 @@ class Listing:
         """Each dataset.toml on the way to a recording overrules those farther from it."""
         if folder not in self._by_folder:
             plain, top = Path(os.path.abspath(folder)), Path(os.path.abspath(self.folder))  # noqa: PTH100 - keeps links
-            if plain == top or not (self.is_manifest or self.source.is_dir()):
+            if plain == top or not (self.is_manifest or self.source == self.folder):
                 settings = self.settings
             elif plain.is_relative_to(top):
                 settings = self._settings_in(plain.parent)
@@ -119,4 +119,6 @@ def _number_text(cell: str) -> str:
 
 def list_recording(path: Path) -> Listing:
     table = pd.DataFrame({"path": [str(path)]}, dtype="str")
-    return Listing(path, Path.cwd(), table, settings_around(path.absolute().parent))
+    return Listing(
+        path, Path.cwd(), table, settings_around(path.absolute() if path.is_dir() else path.absolute().parent)
+    )

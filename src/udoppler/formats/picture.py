@@ -112,7 +112,9 @@ def _colours(picture: _Picture, settings: Settings) -> str:
     """The stated or remembered colours if they fit, and otherwise the picture's own."""
     name, is_grey = settings.colours, picture.pixels.dtype.kind == "f"
     if name == CHANNELS and not is_grey:
-        return name
+        # Three maps do not happen to run along one colour map for over half its length.
+        own = None if settings.stated("colours") else _own_colours(picture)
+        return own if own and np.ptp(picture.levels(own)) > 127 else name
     if name and name != CHANNELS:
         if is_grey or picture.probe().misfit(name) is not None:
             return name

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from udoppler.formats.recording import Recording
 
 PROBE_SAMPLES = 2048
 PROBES_A_CHUNK = 8
-MOST_PROBES = 64  # for which a stream is held back while it is too quiet to tell
+MOST_PROBES, MOST_QUIET_S = 64, 2.0  # for which a stream is held back while it is too quiet to tell
 SILENT_SIDE = "one side silent"  # ends `source_format` where that is why a recording is real
 
 
@@ -28,20 +28,40 @@ def _verdict(probe: Array) -> bool | None:
     return found
 
 
-def _opening(chunks: Iterator[Array], held: list[Array]) -> tuple[bool | None, Array | None]:
-    """The verdict on the first probe that gives one, and that probe. Chunks that it takes are added to `held`."""
+def _probes(chunks: Iterator[Array], size: int, held: list[Array]) -> Iterator[Array]:
+    """Stretches of `size` samples, end to end. Each chunk that they take is added to `held`."""
     pending: list[Array] = []
-    for _ in range(MOST_PROBES):
-        while sum(map(len, pending)) < PROBE_SAMPLES and (chunk := next(chunks, None)) is not None:
+    while True:
+        while sum(map(len, pending)) < size and (chunk := next(chunks, None)) is not None:
             held.append(chunk)
             pending.append(chunk)
         if not sum(map(len, pending)):
-            return None, None
+            return
         samples = np.concatenate(pending) if len(pending) > 1 else pending[0]
-        probe, pending = samples[:PROBE_SAMPLES], [samples[PROBE_SAMPLES:]]
+        pending = [samples[size:]]
+        yield samples[:size]
+
+
+def _opening(chunks: Iterator[Array], rate_hz: float, held: list[Array]) -> tuple[bool | None, Array | None]:
+    """The verdict on the first probe that gives one, and that probe. A stream is held back meanwhile."""
+    size, quiet_s = int(np.clip(rate_hz, PROBE_SAMPLES // 8, PROBE_SAMPLES)), 0.0
+    for probe in islice(_probes(chunks, size, held), MOST_PROBES):
         if (verdict := _verdict(probe)) is not None:
             return verdict, probe
+        quiet_s += len(probe) / rate_hz * bool(probe.any())  # digital silence delays no answer
+        if quiet_s >= MOST_QUIET_S:
+            break
     return None, None
+
+
+def _with_late_notice(chunks: Iterable[Array], notices: list[str]) -> Iterator[Array]:
+    verdict = None
+    for chunk in chunks:
+        if verdict is None and len(chunk) >= PROBE_SAMPLES // 8 and (verdict := _verdict(chunk[-PROBE_SAMPLES:])):
+            notices.append(
+                "The stream began too quietly to tell, but I and Q hold one real signal. It has no direction."
+            )
+        yield chunk
 
 
 def _throughout(chunks: Iterable[Array]) -> Array | None:
@@ -62,9 +82,11 @@ def real_if_so(recording: Recording, settings: Settings, again: Callable[[], Ite
     if radar.kind != "iq" or radar.directionless or recording.is_narrowed or settings.real is False:
         return recording
     chunks, held = iter(recording.chunks), list[Array]()
-    verdict, probe = _opening(chunks, held)
+    verdict, probe = _opening(chunks, radar.pulse_rate_hz or PROBE_SAMPLES, held)
     if again and verdict is not False and not settings.real:
         verdict = (probe := _throughout(again())) is not None
+    if verdict is None and not settings.real:
+        return replace(recording, chunks=_with_late_notice(chain(held, chunks), recording.notices))
     if not (verdict or settings.real):
         return replace(recording, chunks=chain(held, chunks))
     in_i, in_q = (
