@@ -124,6 +124,14 @@ def test_real_words_that_are_not_declared_are_asked_about(tmp_path, lanes):
     assert_reads(described(tmp_path, **LAYOUT | {"lanes": lanes}, real=True), 100, 0.5)
 
 
+@pytest.mark.parametrize("lanes", [2, 4])
+def test_an_empty_scene_with_offsets_is_not_taken_for_real(tmp_path, lanes):
+    capture_words(300 - 90j + 5 * noise((32, 4, 64)), lanes).tofile(
+        described(tmp_path, **LAYOUT | {"lanes": lanes}) / "a.bin"
+    )
+    assert len(udoppler.read(tmp_path).signals(0)) == 32
+
+
 def test_infineon_folders_are_recordings(tmp_path):
     for label, hz in (("towards", 100), ("away", -200)):
         folder = write_infineon(tmp_path / label / "take", hz)

@@ -24,6 +24,7 @@ NEEDED = {
 }
 LOST_WORDS = 256  # zeros in a row, which only a lost packet gives
 PROBE_WORDS = 1 << 18
+SMEAR_RATIO = 3.0
 
 
 class _Capture:
@@ -62,11 +63,14 @@ class _Capture:
         start, end, _ = slice.indices(index[0], self.shape[0])  # type: ignore[arg-type]
         return self.chirps(start, end)[:, self.receivers].reshape(-1, *self.shape[1:])
 
-    def concentration(self) -> float:
-        """How few range bins hold the opening's power, from 0 to 1. A wrong layout smears each echo."""
-        chirps = self.opening @ np.array([1, 1j] if self.parts == 2 else [1.0])
-        power = np.square(np.abs(range_fft(chirps - chirps.mean(-1, keepdims=True)))).sum((0, 1))
-        return float(np.square(power).sum() / max(power.sum() ** 2, 1e-30))
+    def smear(self) -> float:
+        """How flat the opening's range spectrum is, from 0 to 1. A wrong layout smears each echo over many bins."""
+        chirps = self.opening[:, :, : self.samples // 4 * 4] @ np.array([1, 1j] if self.parts == 2 else [1.0])
+        # The offsets of I and Q, read in a wrong layout, repeat every four words.
+        fours = chirps.reshape(*chirps.shape[:2], -1, 4)
+        chirps = (fours - fours.mean((0, 2), keepdims=True)).reshape(chirps.shape)
+        power = np.square(np.abs(range_fft(chirps))).sum((0, 1)) + 1e-9
+        return float(np.exp(np.log(power).mean()) / power.mean())
 
 
 def _in_runs_of_zeros(words: Array) -> Array:
@@ -125,9 +129,8 @@ def read_dca1000(path: Path, settings: Settings) -> Recording:
         raise InputError(
             "it continues a split capture, in mid-frame. Put the earlier parts beside it, and give the first."
         )
-    if settings.real is None and _Capture(words, settings, True, bits).concentration() > max(
-        1.5 * capture.concentration(), 0.1
-    ):
+    is_in_doubt = settings.real is None and capture.samples >= 16
+    if is_in_doubt and capture.smear() > SMEAR_RATIO * _Capture(words, settings, True, bits).smear():
         raise ambiguous(
             "its echoes are sharper if its samples are taken to be real",
             ["real = true  # one word a sample", "real = false  # I and Q"],
