@@ -65,7 +65,7 @@ def plain_trainer(name):
 
 
 def our_trainer(name):
-    from udoppler.core.radar import Framing
+    from udoppler.core.front_end import Framing
     from udoppler.core.recipe import load_recipe
     from udoppler.formats.mafat import RADAR
     from udoppler.training.fit import accelerator

@@ -59,6 +59,15 @@ def tone_folder(folder, labels=("down", "up"), count=6, samples=4096, toml=""):
     return folder
 
 
+def as_window(samples, bursts=32):
+    """One window of one channel, as a feature takes it."""
+    import torch
+
+    return torch.tensor(pairs(np.asarray(samples)), dtype=torch.float32).view(
+        *np.shape(samples)[:-1] or (1,), bursts, -1, 1, 1, 2
+    )
+
+
 def mafat_rows(tracks=24, segments=3, first_id=0):
     track = np.repeat(np.arange(tracks), segments)
     return pd.DataFrame({

@@ -1,13 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import tone_folder
+from helpers import noise, tone_folder, write_wav
 
 import udoppler
-from udoppler.data.windows import Framed
-from udoppler.training.members import bagged
+from udoppler.core.recipe import load_recipe
+from udoppler.training import fit
+from udoppler.training.emphasis import bagged, boosted
+from udoppler.training.predictor import TorchPredictor
 from udoppler.workflows import compare as compare_module
-from udoppler.workflows.ladder import Rung
+from udoppler.workflows.ladder import PUBLISHED, RUNGS, Rung
 
 
 @pytest.fixture(scope="module")
@@ -15,9 +17,9 @@ def members(model, simulated):
     return [model, udoppler.train(simulated, "base-cnn", steps=10)]
 
 
-def test_mean_is_the_mean_of_members_with_different_features(members, simulated, tmp_path):
+def test_mean_is_the_mean_of_members_with_different_features(members, unseen, tmp_path):
     udoppler.ensemble(members, "mean").save(tmp_path / "mean")
-    dataset = udoppler.read(simulated)[:8]
+    dataset = udoppler.read(unseen)[:8]
     expected = np.mean([member.predict(dataset)["p_human"] for member in members], 0)
     np.testing.assert_allclose(udoppler.load(tmp_path / "mean").predict(dataset)["p_human"], expected, atol=1e-5)
 
@@ -50,34 +52,59 @@ def test_members_with_other_classes_are_refused(model, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["bagging", "boosting"])
-def test_a_recipe_can_ask_for_several_members(tmp_path, kind):
-    model = udoppler.train(tone_folder(tmp_path), "base-cnn", steps=30, settings={"members": 3, "ensemble": kind})
-    assert model.card.parameters == 3 * 746_369
-    assert model.validation["auc"] == 1
+def test_each_member_learns_from_its_own_emphasis(tmp_path, monkeypatch, kind):
+    """The classes are noise, so a member knows only the rows that it was shown, and best those it saw most."""
+    for take in range(40):
+        write_wav(tmp_path / "ab"[take % 2] / f"{take}.wav", noise(4096, take) / 10)
+    made, train_member = [], fit.train_member
+    monkeypatch.setattr(
+        fit, "train_member", lambda *given: made.append((given[-1], train_member(*given))) or made[-1][1]
+    )
+    settings = {"members": 2, "ensemble": kind, "batch_size": 8}
+    model = udoppler.train(tmp_path, "base-cnn", steps=60 if kind == "bagging" else 8, split="none", settings=settings)
+    framed = model.frame(dataset := udoppler.read(tmp_path))
+    truth = (dataset.table["label"] == "b").to_numpy(int)
+    sureness = [
+        TorchPredictor(member.final)(*framed.gather(framed.covering()))[0][np.arange(40), truth] for _, member in made
+    ]
+    assert model.card.parameters == 2 * 746_369
+    if kind == "bagging":
+        for (emphasis, _), own in zip(made, sureness, strict=True):
+            assert own[emphasis > 0].mean() > own[emphasis == 0].mean() + 0.1
+    else:
+        assert (sureness[0] < 0.5).any()
+        np.testing.assert_array_equal(made[1][0] > 1, sureness[0] < 0.5)
 
 
 def test_bagging_resamples_whole_tracks_within_each_class(simulated):
     dataset = udoppler.read(simulated)
-    emphasis = pd.Series(bagged(dataset, np.ones(len(dataset), bool), [0]))
+    emphasis = pd.Series(bagged(dataset.table, np.ones(len(dataset), bool), [0]))
     assert (emphasis.groupby(dataset.table["label"]).mean() == 1).all()
     assert 0.25 < (emphasis == 0).mean() < 0.5
 
 
-def test_boosting_stresses_the_rows_that_were_wrong(simulated, monkeypatch):
-    from udoppler.runtime.batch import score_rows
-    from udoppler.training import fit
-    from udoppler.training.predictor import TorchPredictor
+def test_boosting_follows_adaboost():
+    is_wrong = np.arange(10) < 3
+    emphasis = boosted(np.ones(12), np.arange(10), is_wrong, class_count=2)
+    assert emphasis[:3].sum() == pytest.approx(emphasis[3:10].sum())
+    assert emphasis[3:].tolist() == [1] * 9
 
-    def checked(run, in_training, *rest):
-        emphasis, pool = boosted(run, in_training, *rest), run.job.source.framed
-        guess = score_rows(TorchPredictor(run.classifier), Framed(pool.dataset, pool.framing))[0].argmax(1)
-        agreements.append(np.array_equal(emphasis > 1, guess != run.job.labels) and (emphasis > 1).any())
-        return emphasis
 
-    boosted, agreements = fit.boosted, []
-    monkeypatch.setattr(fit, "boosted", checked)
-    udoppler.train(simulated, "base-cnn", steps=40, settings={"members": 2, "ensemble": "boosting"})
-    assert agreements == [True]
+def test_the_real_ladder_names_recipes_that_load_and_rungs_that_come_first():
+    names = [rung.name for rung in RUNGS]
+    for number, rung in enumerate(RUNGS):
+        recipe = load_recipe(rung.recipe, rung.settings)
+        assert rung.steps_of in (None, *names[:number])
+        assert (recipe.shifts == (8, 16, 24)) == rung.name.endswith("3-shifts")
+        assert not (rung.steps_of and recipe.flips)
+    assert [rung.recipe for rung in RUNGS if rung.is_member] == [
+        "base-cnn",
+        "small-alexnet",
+        "alexnet",
+        "tcn",
+        "scalogram",
+    ]
+    assert set(PUBLISHED) <= {*names, "mean", "weighted", "logistic"}
 
 
 def test_compare_writes_one_table_and_resumes(simulated, unseen, tmp_path, monkeypatch):

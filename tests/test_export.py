@@ -36,7 +36,7 @@ def test_export_is_small_and_describes_itself(exported):
     session = onnxruntime.InferenceSession(exported)
     card = json.loads(session.get_modelmeta().custom_metadata_map["udoppler"])
     assert [(entry.name, entry.shape) for entry in session.get_inputs()] == [("iq", ["batch", 32, 128, 2])]
-    assert (card["format_version"], card["classes"], card["radar"]["pulse_rate_hz"]) == (1, ["animal", "human"], 1600)
+    assert (card["format_version"], card["classes"], card["radar"]["pulse_rate_hz"]) == (2, ["animal", "human"], 1600)
     assert exported.stat().st_size < 5e6
     assert b"site-packages" not in exported.read_bytes()
 
@@ -58,7 +58,11 @@ def test_a_newer_format_is_refused_by_name(exported, tmp_path):
 
 
 def test_an_export_that_disagrees_is_not_written(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(BurstSpectrum, "prepare_export", lambda self: setattr(self, "matrix", torch.ones(2, 256, 128)))
+    monkeypatch.setattr(
+        BurstSpectrum,
+        "prepare_export",
+        lambda self: (setattr(self, "as_matrix", True), self.taper.mul_(torch.rand(128) > 0.5)),
+    )
     with pytest.raises(udoppler.InputError, match="differs from its source"):
         model.export(tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())

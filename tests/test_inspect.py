@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 from helpers import run, tone, write_wav
 
 import udoppler
@@ -41,12 +42,29 @@ def test_each_receiver_fault_is_found_alone(tmp_path):
         "clipping": 150 * clean,
         "dc_offset": clean + 0.2,
         "glitches": np.where(at == 99, 0.9, clean),
-        "dead_channel": clean.real + 0j,
         "dropouts": np.where(at // 256 == 4, 0, clean),
     }
     assert kinds(write_wav(tmp_path / "clean.wav", clean)) == set()
     for kind, samples in broken.items():
         assert kinds(write_wav(tmp_path / f"{kind}.wav", samples)) == {kind}
+
+
+def test_a_silent_side_among_iq_is_a_dead_channel(tmp_path):
+    for seed, change in enumerate([1, 1, 0]):
+        clean = tone(8000, 0.1234, seed, level=0.01, noise_level=0.003)
+        write_wav(tmp_path / f"{seed}.wav", clean.real + 1j * change * clean.imag)
+    assert kinds(tmp_path) == {"dead_channel"}
+
+
+@pytest.mark.parametrize(("what", "rate", "seconds"), [("format or sample rate", 2000, 4), ("length", 1000, 6)])
+def test_a_rate_or_length_that_gives_the_class_away_is_named(tmp_path, caplog, what, rate, seconds):
+    for take in range(12):
+        write_wav(tmp_path / "a" / f"{take}.wav", tone(4000, 0.1234, take), 1000)
+        write_wav(tmp_path / "b" / f"{take}.wav", tone(rate * seconds, 0.1234, 20 + take), rate)
+    texts = [finding.text for finding in udoppler.inspect(tmp_path).findings if "predicts" in finding.text]
+    assert len(texts) == 1 and what in texts[0]
+    udoppler.train(tmp_path, steps=1)
+    assert texts[0] in caplog.text
 
 
 def test_one_channel_with_an_offset_is_not_taken_for_clipped(tmp_path):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays_of
 
 import udoppler
-from udoppler.core.radar import Framing
+from udoppler.core.front_end import Framing
 from udoppler.data.windows import Framed
 from udoppler.formats.numpy_pickle import load_arrays
 from udoppler.workflows.predictions import write_predictions

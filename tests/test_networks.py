@@ -10,7 +10,6 @@ from udoppler.nn.networks import NETWORKS
 from udoppler.nn.networks.alexnet import AdaptivePool, GreyConv2d
 from udoppler.nn.networks.base import Dropout
 from udoppler.nn.networks.tcn import CausalConv2d, Tcn
-from udoppler.training.optimizers import orthogonalised
 
 SEGMENT = (1, 126, 32)
 
@@ -87,9 +86,3 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     dropped = Dropout(0.2)(torch.ones(7, 11, 61, 63).to(memory_format=torch.channels_last))
     assert (dropped == 0).float().mean() == pytest.approx(0.2, abs=0.004)
     assert dropped.max() == 1.25
-
-
-def test_orthogonalising_keeps_directions_and_evens_sizes():
-    matrix = torch.randn(24, 90) * torch.linspace(1, 5, 24)[:, None]
-    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    torch.testing.assert_close(left.T @ orthogonalised(matrix) @ right.T, torch.eye(24), atol=0.35, rtol=0)

@@ -6,22 +6,21 @@ from helpers import tone_folder
 from torch import nn
 
 import udoppler
-from udoppler.core.radar import Framing, Radar
+from udoppler.core.front_end import Framing, FrontEnd
+from udoppler.core.radar import Radar
 from udoppler.core.recipe import load_recipe
 from udoppler.nn.networks import NETWORKS
 from udoppler.training import step
-from udoppler.training.fit import accelerator
+from udoppler.training.processes import Processes
 from udoppler.workflows.layers import untrained
 
 
 def gradient(network, precision):
     torch.manual_seed(0)
     recipe = load_recipe("base-cnn", {"network": network, "precision": precision})
-    classifier = untrained(recipe, ["a", "b"], Radar(), Framing(burst_samples=32, window_bursts=16)).eval()
-    stepper = step.Stepper(classifier, recipe, accelerator())
-    stepper.optimizers = []  # so that the gradients stay
-    device = stepper.accelerator.device
-    stepper(torch.randn(4, *classifier.image_shape).to(device), torch.ones(4, dtype=torch.long, device=device))
+    classifier = untrained(recipe, 2, FrontEnd(radar=Radar(), framing=Framing(burst_samples=32, window_bursts=16)))
+    stepper = step.Stepper(classifier.eval(), Processes(torch.device("cpu")))
+    stepper.backward(torch.randn(4, *classifier.image_shape), torch.ones(4, dtype=torch.long))
     return torch.cat([parameter.grad.flatten() for parameter in classifier.network.parameters()])
 
 
@@ -38,6 +37,7 @@ def test_bfloat16_only_rounds_the_gradient(monkeypatch, network):
 )
 def test_own_network_gets_bfloat16_only_on_request(monkeypatch, tmp_path, precision, is_native, expected):
     monkeypatch.setattr(step, "has_bf16", lambda device: is_native)
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")  # another library's switch is not ours
     seen = set()
 
     def network(shape, outputs):

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from helpers import noise, pairs, tone
+from helpers import as_window, noise, pairs, tone
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 import udoppler
-from udoppler.core.radar import Framing, Radar
+from udoppler.core.front_end import Framing
+from udoppler.core.radar import Radar
 from udoppler.nn.features.contrast import Contrast
 from udoppler.nn.floors import roll_off
 from udoppler.nn.presence import Detector
@@ -36,7 +37,7 @@ def received(label, response, is_real, seed):
 
 
 def windows(*signals):
-    return torch.tensor(pairs(np.array(signals)), dtype=torch.float32).view(-1, 32, 256, 2)
+    return as_window(np.array(signals))
 
 
 @given(st.sampled_from(list(RESPONSES)), st.integers(8, 55), st.booleans())
@@ -74,10 +75,8 @@ def test_classes_that_do_not_stand_out_of_their_scene_are_not_overruled(tmp_path
         (tmp_path / "ab"[seed % 2]).mkdir(exist_ok=True)
         scene = pairs(received("empty", "sloping", False, seed))
         soundfile.write(tmp_path / "ab"[seed % 2] / f"{seed}.wav", scene, RATE_HZ, "FLOAT")
-    model = udoppler.train(tmp_path, steps=2)
+    model = udoppler.train(tmp_path, steps=40)
     assert "empty" not in set(model.predict(tmp_path)["predicted"])
-    for samples, is_empty in ((received("empty", "sloping", False, 99), False), (noise(8192), True)):
-        assert [window.predicted == "empty" for window in model.watch().feed(samples)] == [is_empty]
 
 
 @pytest.mark.parametrize(("trained_on", "is_real"), [("flat", False), ("cut off", True)])

@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import mafat_rows, pairs, tone, write_mafat, write_toml, write_wav
+from helpers import mafat_rows, tone, write_mafat, write_toml, write_wav
 from playwright.sync_api import sync_playwright
 
 import udoppler
@@ -100,12 +100,12 @@ def manifest(folder, *sites):
 
 
 def test_occlusion_finds_what_a_predictor_listens_to():
-    def listener(samples, _):
-        level = np.abs(np.fft.fft(samples @ [1, 1j]))[:, :8, 20].mean(1)
-        return np.stack([np.ones(len(level)), level], 1), None
+    def listener(windows):
+        level = np.abs(np.fft.fft(windows[..., 0, 0]))[:, :8, 20].mean(1)
+        return np.stack([np.ones(len(level)), level], 1)
 
-    samples = pairs(tone(4096, 20 / 128)).astype(np.float32).reshape(32, 128, 2)
-    reliance = occlusion_map(listener, samples, np.full(32, -1), 1, np.arange(8, 40))
+    bursts = tone(4096, 20 / 128).astype(np.complex64).reshape(32, 128, 1, 1)
+    reliance = occlusion_map(listener, bursts, 1, np.arange(8, 32), both_ways=False)
     assert np.argwhere(reliance > 1).tolist() == [[burst, row] for burst in range(8) for row in range(20, 24)]
 
 

@@ -7,10 +7,14 @@ from scipy.special import expit, ndtr, softmax
 from sklearn import metrics
 
 from udoppler import InputError
+from udoppler.data.groups import balanced_weights
 from udoppler.scoring.blending import cross_fitted, fit_weights
-from udoppler.scoring.calibration import fit_operating_point, fit_temperature
+from udoppler.scoring.calibration import fit_operating_point, fit_presence_threshold, fit_temperature
+from udoppler.scoring.decision import WindowScores, pool
+from udoppler.scoring.expected import expected_range
 from udoppler.scoring.metrics import Scores, interval
 from udoppler.scoring.summary import Predictions
+from udoppler.training.choice import choose
 
 
 def binary(truth, score, balanced=False, **columns):
@@ -72,7 +76,9 @@ def test_temperature_undoes_overconfidence():
     logit = 2 * rng.normal(size=4000)
     truth = (rng.random(4000) < expit(logit)).astype(int)
     probabilities = binary(truth, expit(3 * logit)).probabilities
-    assert fit_temperature(probabilities, np.arange(4000), truth, np.ones(4000)) == pytest.approx(3, rel=0.1)
+    assert fit_temperature(
+        WindowScores(np.arange(4000), np.ones(4000), probabilities, np.ones(4000)), truth, np.ones(4000)
+    ) == pytest.approx(3, rel=0.1)
 
 
 def test_operating_point_matches_theory_or_says_that_it_cannot():
@@ -92,3 +98,71 @@ def test_stacking_finds_the_good_member_and_cross_fitting_earns_nothing_from_noi
     weights, _ = fit_weights("logistic", [good, useless[0]])
     np.testing.assert_allclose(weights, [1, 0], atol=0.2)
     assert cross_fitted("logistic", useless).headline_score < 0.56
+
+
+def people(rng, count, spread, mean=1.8, rows=50):
+    """Rows of people whose log-odds of being answered rightly differ by `spread`."""
+    person, truth = np.repeat(np.arange(count), rows), np.arange(count * rows) % 3
+    is_right = rng.random(len(truth)) < expit(rng.normal(mean, spread, count))[person]
+    table = pd.DataFrame({"label": truth, "track": np.arange(len(truth)), "subject": person}).astype("str")
+    return Predictions(table, np.eye(3)[np.where(is_right, truth, (truth + 1) % 3)], ["0", "1", "2"], balanced=True)
+
+
+@pytest.mark.parametrize(
+    ("count", "spread", "widest"), [(2, 0.5, 0.45), (7, 0.3, 0.22), (7, 0.9, 0.38), (20, 0.6, 0.27)]
+)
+def test_the_expected_range_covers_the_next_people(count, spread, widest):
+    rng, covered, widths = np.random.default_rng(0), [], []
+    for _ in range(60):
+        (low, high), why = expected_range(people(rng, count, spread), "subject")
+        covered += [low <= people(rng, new, spread).headline_score <= high for new in (2, 4)]
+        widths.append(high - low)
+    assert np.mean(covered) >= 0.85
+    assert np.median(widths) < widest
+    assert ("so few" in why) == (count == 2)
+
+
+def test_without_named_groups_the_range_says_what_it_leaves_out():
+    assert (
+        "Other people or places are not measured"
+        in expected_range(people(np.random.default_rng(0), 2, 0), "recording")[1]
+    )
+
+
+@pytest.mark.parametrize("slip", ["", "hgih", "High?"])
+def test_a_slip_in_the_snr_column_weighs_as_any_row(slip):
+    table = pd.DataFrame({"label": "a", "snr": ["high"] * 150 + ["low"] * 50 + [slip]})
+    weights = balanced_weights(table)
+    assert weights[-1] == pytest.approx(1 / 201)
+    assert weights[:150].sum() == pytest.approx(weights[150:200].sum())
+
+
+def test_a_visit_decides_a_long_row_and_length_alone_finds_no_target():
+    def pooled(presence, p_second):
+        count, p_second = len(presence), np.array(p_second)
+        return pool(
+            WindowScores(np.zeros(count, int), np.ones(count), np.c_[1 - p_second, p_second], np.array(presence))
+        )
+
+    probabilities, presence = pooled([0.999] * 3 + [0.02] * 300, [0.9] * 3 + [0.4] * 300)
+    assert probabilities[0, 1] == pytest.approx(0.9, abs=0.001) and presence[0] > 0.9
+    assert pooled([0.6] + [0.02] * 1000, [0.5] * 1001)[1][0] < 0.1
+
+
+def test_the_presence_threshold_falls_only_to_keep_targets():
+    clear, faint, empty = np.full(90, 0.99), np.full(10, 0.05), np.full(50, 0.001)
+    assert fit_presence_threshold(clear, empty) == 0.35
+    assert 0.001 < fit_presence_threshold(np.r_[clear, faint], empty) <= 0.05
+
+
+def test_choosing_among_useless_networks_reports_chance_and_a_good_one_wins():
+    def trial(skill):
+        score = expit(skill * (2 * truth - 1) + 2 * rng.normal(size=60))
+        return WindowScores(np.arange(60), np.ones(60), np.c_[1 - score, score], np.ones(60))
+
+    rng, truth = np.random.default_rng(0), np.arange(60) % 2
+    table = binary(truth, truth).table
+    reported = [choose([trial(0) for _ in range(12)], table, truth)[1] for _ in range(30)]
+    assert np.mean([scores.probabilities.argmax(1) == truth for scores in reported]) == pytest.approx(0.5, abs=0.03)
+    place, scores = choose([trial(0), trial(5), trial(0)], table, truth)
+    assert place == 1 and (scores.probabilities.argmax(1) == truth).mean() > 0.9

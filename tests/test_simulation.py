@@ -3,7 +3,6 @@ import pytest
 
 import udoppler
 from udoppler.simulation.bodies import BODIES
-from udoppler.training.budget import Budget
 
 TIME_S = np.arange(0, 30, 0.01)
 
@@ -23,12 +22,3 @@ def test_seeds_give_other_sites_and_a_seed_repeats(tmp_path):
     assert first.fingerprint == again.fingerprint
     assert not set(first.table.site) & set(other.table.site)
     assert first.classes == ["animal", "human"] and first.is_background.sum() == 2
-
-
-@pytest.mark.parametrize("step_s", [0.01, 0.7, 11])
-def test_a_budget_ends_before_its_deadline_less_the_reserve(step_s):
-    budget, progress, now = Budget(deadline=100), 0.0, 0.0
-    while progress < 1:
-        now += step_s
-        progress = budget.advance(progress, 0, now, step_s, reserve_s=10)
-    assert 90 - step_s - 1e-6 <= now <= 90 + 1e-6

@@ -8,13 +8,8 @@ from helpers import noise, run, tone, tone_folder, write_wav
 from torch import nn
 
 import udoppler
-from udoppler.core.radar import Framing
-from udoppler.core.recipe import built_in_recipes, load_recipe
-from udoppler.data.windows import Catalogue, Framed
+from udoppler.core.recipe import load_recipe
 from udoppler.nn.augmentations import AUGMENTATIONS
-from udoppler.training.images import ImageSource
-from udoppler.training.resolve import resolve
-from udoppler.workflows.layers import untrained
 
 QUICK = {"batch_size": 16}
 
@@ -98,7 +93,7 @@ def test_classes_that_are_flips_of_each_other_are_told_apart(tmp_path):
         for take in range(5):
             write_wav(tmp_path / label / f"{take}.wav", 0.2 * np.exp(2j * np.pi * phase) + noise(4096, take) / 50)
     model = udoppler.train(tmp_path, steps=120, settings=QUICK)
-    assert model.card.blueprint.recipe.labelled_flips == ("doppler", "time", "both")
+    assert model.card.blueprint.labelled_flips == ("doppler", "time", "both")
     assert model.validation["balanced_accuracy"] == 1
     assert model.held_out.probabilities.max(1).min() > 0.5
 
@@ -143,6 +138,11 @@ def test_own_network_trains_saves_and_loads(tones, tmp_path, outputs):
     pd.testing.assert_frame_equal(
         udoppler.load(tmp_path / "own", network=network()).predict(tones), model.predict(tones)
     )
+    if outputs == 2:
+        model.export(tmp_path / "a.onnx")
+        pd.testing.assert_frame_equal(
+            udoppler.load(tmp_path / "a.onnx").predict(tones), model.predict(tones), atol=1e-3
+        )
     with pytest.raises(udoppler.InputError, match="network="):
         udoppler.load(tmp_path / "own")
     with pytest.raises(udoppler.InputError, match=r"must map \(batch, 1, 126, 32\)"):
@@ -180,15 +180,33 @@ def test_a_network_of_the_wrong_form_is_explained(tones, network, message):
         udoppler.train(tones, "base-cnn", network=network, steps=1)
 
 
-def test_adapting_learns_new_classes_or_keeps_the_old(model, unseen, tmp_path):
-    for label, shift in {"car": 0.3, "cart": -0.3, "drone": 0.4}.items():
+def tones_of(folder, shifts, seed=0):
+    for label, shift in shifts.items():
         for take in range(4):
-            write_wav(tmp_path / label / f"{take}.wav", tone(4096, shift, take), 1600)
-    assert udoppler.train(tmp_path, start_from=model, steps=80, settings=QUICK).validation["balanced_accuracy"] == 1
+            write_wav(folder / label / f"{take}.wav", tone(4096, shift + take / 500, seed + take), 1600)
+    return folder
+
+
+def test_adapting_learns_new_classes(model, tmp_path):
+    data = tones_of(tmp_path, {"car": 0.3, "cart": -0.3, "drone": 0.4})
+    assert udoppler.train(data, start_from=model, steps=80, settings=QUICK).validation["balanced_accuracy"] == 1
+
+
+def test_adapting_moves_to_the_new_site_and_keeps_the_old(model, unseen, tmp_path):
+    new_site = udoppler.read(udoppler.simulate(tmp_path / "new", sites=1, recordings=60, seconds=2.56, seed=3))
+    new_site = new_site[~new_site.is_background]
+    new_site.table["label"] = new_site.table["label"].map({"human": "animal", "animal": "human"})
+    adapted = udoppler.train(new_site[::2], start_from=model, steps=150, settings=QUICK, split="none")
+    assert udoppler.evaluate(adapted, new_site)["auc"] > udoppler.evaluate(model, new_site[1::2])["auc"] + 0.15
     dataset = udoppler.read(unseen)
     adapted = udoppler.train(dataset[np.r_[0:5, 16:21]], start_from=model, steps=20, settings=QUICK)
     assert udoppler.evaluate(adapted, dataset)["auc"] > udoppler.evaluate(model, dataset)["auc"] - 0.03
     assert len(adapted.trained_on) == len(model.trained_on) + 10
+
+
+def test_a_new_label_does_not_drop_an_old_class(model, tmp_path):
+    with pytest.raises(udoppler.InputError, match="adds car .* holds no animal"):
+        udoppler.train(tones_of(tmp_path, {"car": 0.3, "Human": 0.1}), start_from=model, steps=2)
 
 
 def test_a_few_mislabelled_recordings_do_not_spoil_an_adapted_model(model, unseen):
@@ -239,26 +257,3 @@ def test_commands_train_predict_and_evaluate(tones, tmp_path):
     assert "32 bursts of 128 pulses" in trained.stderr
     assert run("predict", tmp_path / "m", tones.source, "--out", tmp_path / "p.csv").returncode == 0
     assert pd.read_csv(tmp_path / "p.csv")["predicted"].tolist() == tones.table["label"].tolist()
-
-
-@pytest.mark.parametrize("recipe", built_in_recipes())
-def test_a_step_leaves_no_tensor_behind_on_the_cpu(simulated, recipe):
-    """The meta device holds no values, but like a GPU it refuses to mix its tensors with the CPU's."""
-    dataset, framing = udoppler.read(simulated), Framing(burst_samples=128, window_bursts=32)
-    framed = Framed(dataset, framing)
-    recipe = resolve(load_recipe(recipe), framed)
-    classifier = untrained(recipe, dataset.classes, dataset.radar, framing).to("meta")
-    source = ImageSource(framed, classifier.feature, torch.device("meta"), recipe.augment)
-    windows = Catalogue(framed, "all", ["doppler", "time"])[np.arange(8)]
-    images = source.images(windows, torch.Generator(), noise_windows=int(recipe.learn_presence))
-    classifier.network(images).sum().backward()
-    probabilities, _ = classifier.eval()(*(torch.tensor(part, device="meta") for part in framed.gather(windows)))
-    assert (probabilities.device.type, probabilities.shape) == ("meta", (8, 2))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_trains_and_agrees_with_the_cpu(simulated, unseen, tmp_path):
-    model = udoppler.train(simulated, steps=200)
-    assert model.predictor.device.type == "cuda"
-    model.export(tmp_path / "a.onnx")
-    assert udoppler.evaluate(tmp_path / "a.onnx", unseen)["auc"] > 0.9

@@ -13,8 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import udoppler
-from udoppler.runtime.events import WindowResult
-from udoppler.runtime.watch import Watcher
+from udoppler.runtime.watch import Watcher, WindowResult
 from udoppler.simulation.scene import Site, record
 from udoppler.workflows.watch import Watch
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch.utils.data import DataLoader
 
 import udoppler
-from udoppler.core.radar import Framing
+from udoppler.core.front_end import Framing
 from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.windows import Catalogue, Framed
 
@@ -21,16 +21,25 @@ def segments(tmp_path_factory):
     return udoppler.read(write_mafat(tmp_path_factory.mktemp("set"), "Training Set V1", mafat_rows(8))[0])
 
 
-@pytest.mark.parametrize(("bursts", "shifts"), [(31, [0]), (32, [0]), (33, [0, 1]), (64, [0, 32]), (70, [0, 32, 38])])
-def test_windows_cover_a_recording_and_stay_inside_it(tmp_path, bursts, shifts):
+@pytest.mark.parametrize(("bursts", "shifts"), [(20, [-6]), (32, [0]), (33, [0, 1]), (64, [0, 32]), (70, [0, 32, 38])])
+def test_windows_cover_a_recording(tmp_path, bursts, shifts):
     framed = Framed(udoppler.read(write_wav(tmp_path / "a.wav", tone(128 * bursts + 5, 0.1))), FRAMING)
     assert framed.covering().shift.tolist() == shifts
-    assert set(framed.burst_numbers(framed.covering()).ravel()) == set(range(bursts))
+    assert set(framed.burst_numbers(framed.covering()).ravel()) >= set(range(bursts))
 
 
-@pytest.mark.parametrize("samples", [0, 100, 128 * 15])
+def test_a_short_span_lies_amid_its_recording_and_then_amid_blanks(tmp_path):
+    samples = tone(128 * 40, 0.1)
+    write_wav(tmp_path / "a.wav", samples)
+    (tmp_path / "spans.csv").write_text("path,start,end\na.wav,0.512,1.536\n")
+    framed = Framed(udoppler.read(tmp_path / "spans.csv"), FRAMING)
+    window = (framed.gather(framed.covering())[0][0] @ [1, 1j]).ravel()
+    np.testing.assert_allclose(window, np.r_[np.zeros(128 * 8), samples[: 128 * 24]], atol=1e-4)
+
+
+@pytest.mark.parametrize("samples", [0, 100, 128 * 3])
 def test_a_recording_that_is_too_short_is_named(tmp_path, samples):
-    with pytest.raises(udoppler.InputError, match=r"short\.wav: (shorter than half a window|it holds no signal)"):
+    with pytest.raises(udoppler.InputError, match=r"short\.wav: (shorter than an eighth|it holds no signal)"):
         Framed(udoppler.read(write_wav(tmp_path / "short.wav", tone(samples, 0.1))), FRAMING)
 
 
@@ -71,7 +80,7 @@ def test_a_sample_says_what_it_is_made_of(segments):
 
 
 def test_own_loop_gets_an_ordered_pass_and_its_scores(tmp_path):
-    training, validation = udoppler.split(tone_folder(tmp_path, samples=20000))
+    training, validation = udoppler.split(tone_folder(tmp_path, samples=40000))
     ordered = udoppler.OrderedBatches(validation, "alexnet", like=training, batch_size=4)
     is_up = torch.cat([images[:, 0].mean(2).argmax(1) < 63 for images, _ in ordered]).float()
     assert len(is_up) > len(validation)

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from udoppler.training.loaders import WindowStream as WindowStream
     from udoppler.training.loaders import batches as batches
     from udoppler.workflows.compare import compare as compare
+    from udoppler.workflows.detect import detect as detect
     from udoppler.workflows.ensemble import ensemble as ensemble
     from udoppler.workflows.evaluate import evaluate as evaluate
     from udoppler.workflows.inspect import inspect as inspect
+    from udoppler.workflows.mark import mark as mark
     from udoppler.workflows.model import Model as Model
     from udoppler.workflows.model import load as load
     from udoppler.workflows.plot import plot as plot
@@ -37,6 +39,8 @@ _HOMES = {
     "simulation.dataset": ["simulate"],
     "training.loaders": ["OrderedBatches", "WindowDataset", "WindowStream", "batches"],
     "workflows.compare": ["compare"],
+    "workflows.detect": ["detect"],
+    "workflows.mark": ["mark"],
     "workflows.ensemble": ["ensemble"],
     "workflows.evaluate": ["evaluate"],
     "workflows.inspect": ["inspect"],

@@ -9,6 +9,11 @@ from udoppler.cli import data, models, deploy  # noqa: F401 - this registers the
 from udoppler.cli.app import app
 
 BAD_INPUT = 2
+PACKAGE_OF_MODULE = {"PIL": "pillow"}
+NEEDS_MORE = (
+    "this needs {0}, which is not installed. Run `pip install {0}`, or `pip install .` in udoppler's folder for "
+    "everything. The small install runs predict, detect and watch with an exported .onnx."
+)
 
 
 def main() -> None:
@@ -20,6 +25,12 @@ def main() -> None:
     log.propagate = False
     try:
         app(prog_name="udoppler")
+    except ModuleNotFoundError as error:
+        if not error.name or error.name.startswith("udoppler"):
+            raise
+        package = error.name.partition(".")[0]
+        print(f"udoppler: {NEEDS_MORE.format(PACKAGE_OF_MODULE.get(package, package))}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
     except (ValueError, OSError) as error:
         from udoppler.core.errors import InputError
 

@@ -18,7 +18,11 @@ DataArgument = Annotated[Path, typer.Argument(help=DATA_HELP, metavar="DATA")]
 ModelArgument = Annotated[Path, typer.Argument(help="A model folder, or an exported .onnx.", metavar="MODEL")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 SeedOption = Annotated[int, typer.Option(help="Seed of the random numbers.")]
-SplitOption = Annotated[str, typer.Option(help="What to hold out: auto, a column's name, organisers or none.")]
+SplitOption = Annotated[
+    str, typer.Option(help="What to hold out: auto, a column's name, recording, time, organisers or none.")
+]
+DeviceOption = Annotated[str | None, typer.Option(help="cpu, cuda or mps.  [default: cuda if there is one, else cpu]")]
+SpanFormatOption = Annotated[str, typer.Option("--format", help="csv, or audacity for a folder of label files.")]
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one value of the recipe.")
 ]

@@ -1,4 +1,4 @@
-"""Commands about data: simulate, inspect, plot, cache."""
+"""Commands about data: simulate, inspect, mark, plot, cache."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,21 +6,35 @@ from typing import Annotated
 import typer
 
 import udoppler
-from udoppler.cli.app import DataArgument, JsonOption, SeedOption, SplitOption, app, output
-from udoppler.cli.words import show
+from udoppler.cli.app import (
+    DataArgument,
+    DeviceOption,
+    JsonOption,
+    SeedOption,
+    SpanFormatOption,
+    SplitOption,
+    app,
+    output,
+)
+from udoppler.cli.words import count, show
 
 
 @app.command()
 def simulate(
     out: Annotated[Path, output("The folder to write.")],
     sites: Annotated[int, typer.Option(help="How many sites.")] = 6,
-    recordings: Annotated[int, typer.Option(help="How many of each class at each site.")] = 24,
-    seconds: Annotated[float, typer.Option(help="The length of each recording.")] = 8.0,
+    recordings: Annotated[
+        int | None, typer.Option(help="Of each class at each site.  [default: 24, or 4 scenes]")
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(help="Of each recording.  [default: 8, or 120 for scenes]")] = None,
+    continuous: Annotated[bool, typer.Option("--continuous", help="Long scenes in which targets come and go.")] = False,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Write a simulated, labelled data set that `train` reads."""
-    manifest = udoppler.simulate(out, sites=sites, recordings=recordings, seconds=seconds, seed=seed)
+    manifest = udoppler.simulate(
+        out, sites=sites, recordings=recordings, seconds=seconds, seed=seed, continuous=continuous
+    )
     show(as_json, {"manifest": str(manifest)}, f"Wrote simulated recordings. Next: udoppler train {out} --out model")
 
 
@@ -36,21 +50,42 @@ def inspect(
 
 
 @app.command()
+def mark(
+    data: DataArgument,
+    out: Annotated[Path, output("The .csv to write, or a folder.")],
+    span_format: SpanFormatOption = "csv",
+    as_json: JsonOption = False,
+) -> None:
+    """Propose spans where something moves, with no model."""
+    from udoppler.workflows.recordings import SpanOutput
+
+    output = SpanOutput(data, out, span_format, None)
+    output.write(spans := udoppler.mark(data))
+    show(as_json, {"out": str(out), "spans": len(spans)}, f"Wrote {count(len(spans), 'span')} to {out}")
+
+
+@app.command()
 def plot(
     data: DataArgument,
     out: Annotated[Path, output("The .png to write.")],
     track: Annotated[str | None, typer.Option(help="A track's id, or a recording's name.")] = None,
     segment: Annotated[str | None, typer.Option(help="One segment's id, in place of a track.")] = None,
-    view: Annotated[str, typer.Option(help="spectrogram, scalogram or augmentations.")] = "spectrogram",
-    model: Annotated[Path | None, typer.Option(help="Mark each row right or wrong by this model.")] = None,
+    view: Annotated[str, typer.Option(help="spectrogram, input, scalogram or augmentations.")] = "spectrogram",
+    model: Annotated[Path | None, typer.Option(help="Draw its answers and events, or its input.")] = None,
+    start: Annotated[float | None, typer.Option(help="Zoom in: from this second.")] = None,
+    end: Annotated[float | None, typer.Option(help="Zoom in: to this second.")] = None,
     split: SplitOption = "auto",
+    device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Draw a track's spectrogram, scalogram or augmentations."""
+    """Draw a track, or one of each class: as recorded, or as a network sees it."""
     from udoppler.report.style import check_png_path, save_png
 
-    check_png_path(out)
-    save_png(udoppler.plot(data, track, view, segment=segment, model=model, split=split), out)
+    check_png_path(out, data)
+    figure = udoppler.plot(
+        data, track, view, segment=segment, model=model, split=split, start=start, end=end, device=device
+    )
+    save_png(figure, out)
     show(as_json, {"out": str(out)}, f"Wrote {out}")
 
 

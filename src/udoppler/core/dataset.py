@@ -17,6 +17,8 @@ from udoppler.core.radar import Radar
 from udoppler.core.settings import Settings
 from udoppler.core.store import Store
 
+PLACE_COLUMNS = ("offset", "length", "before", "after")
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Dataset:
@@ -77,14 +79,42 @@ class Dataset:
         return xxhash.xxh3_64_hexdigest(pd.util.hash_pandas_object(facts, index=False).to_numpy().tobytes())
 
     def name(self, row: int | np.integer) -> str:
-        key = self.table[self.id_column].iloc[row]
-        return str(key) if self.id_column == "path" else f"segment {key}"
+        cells = self.table.iloc[int(row)]
+        if self.id_column != "path":
+            return f"segment {cells[self.id_column]}"
+        start, end = cells.get("start", ""), cells.get("end", "")
+        return f"{cells['path']}" + (f" ({start or 0} s to {f'{end} s' if end else 'its end'})" if start or end else "")
 
-    def signals(self, row: int) -> Array:
+    def is_among(self, hashes: Array) -> Array:
+        """Whether each row's recording is one of those that a model knows by these."""
+        return np.asarray(np.isin(self.layout["content"], hashes) | np.isin(self.layout["converted"], hashes))
+
+    def rows_by_recording(self) -> list[Array]:
+        first, end = (
+            self.layout["offset"] - self.layout["before"],
+            self.layout[["offset", "length", "after"]].sum(axis=1),
+        )
+        return list(self.layout.groupby([first, end], sort=False).indices.values())
+
+    def recording(self, row: int | np.integer) -> Array:
+        """The `signals` of the whole recording that a row lies in."""
+        offset, length, before, after = (int(self.layout[name].iloc[row]) for name in PLACE_COLUMNS)
+        return self.store.read(offset - before, before + length + after)
+
+    def parts(self, rows: Array, starts: Array, ends: Array) -> Dataset:
+        """A row for each of `rows`, moved to the samples from `starts` to `ends` of its recording."""
+        picked = self[rows]
+        offset, length, before, after = (picked.layout[name].to_numpy() for name in PLACE_COLUMNS)
+        places = offset - before + starts, ends - starts, starts, before + length + after - ends
+        layout = picked.layout.assign(**dict(zip(PLACE_COLUMNS, places, strict=True)))
+        is_moved = (starts != before) | (ends - starts != length)
+        return replace(picked, layout=layout.assign(run=np.where(is_moved, -1 - np.arange(len(rows)), layout["run"])))
+
+    def signals(self, row: int | np.integer) -> Array:
         """(sample, gate, channel), or for a spectrogram (column, gate, channel, Doppler)."""
         return self.store.read(int(self.layout["offset"].iloc[row]), int(self.layout["length"].iloc[row]))
 
-    def samples(self, row: int) -> Array:
+    def samples(self, row: int | np.integer) -> Array:
         """`signals` without a gate or channel axis of length one. The gates of an FMCW cube are summed."""
         signals = self.signals(row)
         if self.radar.gates_add_up:

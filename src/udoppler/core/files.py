@@ -105,17 +105,6 @@ def _record(draft: Path, path: Path) -> None:
                 ledger.write("".join(lines))
 
 
-def check_file_is_ours(path: Path, mark: bytes) -> None:
-    """Refuse to replace a file unless it starts like the ones we write there: with `mark` near its top."""
-    _check_parent(path)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give a file name for the output.")
-    if path.exists() and path.stat().st_size:
-        with path.open("rb") as file:
-            if mark not in file.read(512):
-                raise InputError(f"{path} already holds something else. Choose another name, or remove it.")
-
-
 def check_folder_is_ours(path: Path, mark: str, others: Collection[str]) -> None:
     """Refuse to replace a folder unless it is empty, or has the file `mark` and nothing but `others`."""
     _check_parent(path)

@@ -1,4 +1,4 @@
-"""What is known of a radar, and how its samples are cut into windows."""
+"""What is known of a radar."""
 
 import math
 from typing import Annotated, Literal
@@ -59,14 +59,23 @@ class Radar(Record):
         return self.pulse_rate_hz if self.kind == "iq" else None
 
     @property
+    def coherent_pulses(self) -> float:
+        """How many pulses a body accelerating at 1 m/s² stays within one Doppler bin for."""
+        duration_s = math.sqrt(self.wavelength_m / 2) if self.wavelength_m else 0.1
+        return duration_s * self.pulse_rate_hz if self.pulse_rate_hz else 128
+
+    @property
     def natural_burst(self) -> int:
-        """Samples in a burst: about as long as a body accelerating at 1 m/s² stays within one Doppler bin."""
+        """Samples in a burst, unless a recipe or the length of the motion asks for another number."""
         if self.kind == "spectrogram":
             return 1
-        if self.burst_pulses or not self.pulse_rate_hz:
-            return self.burst_pulses or 128
-        duration_s = math.sqrt(self.wavelength_m / 2) if self.wavelength_m else 0.1
-        return int(min(max(2 ** round(math.log2(duration_s * self.pulse_rate_hz)), 32), 512))
+        return self.burst_pulses or int(min(max(2 ** round(math.log2(self.coherent_pulses)), 32), 1024))
+
+    def speed_in_words(self, share: float) -> str:
+        """A Doppler shift that is given as a share of the highest one."""
+        if span_m_s := self.velocity_span_m_s:
+            return f"{share * span_m_s / 2:.3g} m/s ({3.6 * share * span_m_s / 2:.3g} km/h)"
+        return f"{share * self.pulse_rate_hz / 2:.4g} Hz" if self.pulse_rate_hz else f"{share:.0%} of the Doppler axis"
 
     def __str__(self) -> str:
         samples = "real signal" if self.directionless else "I/Q"
@@ -77,22 +86,3 @@ class Radar(Record):
             f"pulse rate {self.pulse_rate_hz:g} Hz" if self.pulse_rate_hz else "pulse rate unknown",
             f"carrier {self.carrier_hz / 1e9:g} GHz" if self.carrier_hz else "carrier unknown",
         ])  # fmt: skip
-
-
-class Framing(Record):
-    """A window is `window_bursts` bursts, end to end, of `burst_samples` each (1 for spectrograms)."""
-
-    burst_samples: int = Field(ge=1, le=4096)
-    window_bursts: int = Field(ge=8, le=2048)
-
-    @property
-    def window_samples(self) -> int:
-        return self.burst_samples * self.window_bursts
-
-    def burst_s(self, radar: Radar) -> float | None:
-        return self.burst_samples / radar.samples_per_s if radar.samples_per_s else None
-
-    def describe(self, radar: Radar) -> str:
-        unit = "columns" if radar.kind == "spectrogram" else f"bursts of {self.burst_samples} pulses"
-        burst_s = self.burst_s(radar)
-        return f"{self.window_bursts} {unit}" + (f" ({burst_s * self.window_bursts:.3g} s)" if burst_s else "")

@@ -1,4 +1,4 @@
-"""Recipes: everything that decides how a model is trained, read from TOML."""
+"""Recipes: what the user asks of a training, read from TOML. What is measured goes into the front end."""
 
 import tomllib
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from udoppler.core.console import log
 from udoppler.core.errors import InputError, invalid, unknown
 from udoppler.core.files import PathLike, as_path
 from udoppler.core.radar import Positive, Record
@@ -15,6 +16,7 @@ from udoppler.core.radar import Positive, Record
 Flip = Literal["doppler", "time", "both"]
 ALL_FLIPS: tuple[Flip, ...] = ("doppler", "time", "both")
 PARTS = ("feature", "network")
+RETIRED = ("capture_graph",)  # a stored recipe may still name these
 
 
 def _as_list(everything: object) -> BeforeValidator:
@@ -59,13 +61,15 @@ class Recipe(Record):
     members: int = Field(default=1, ge=1, le=64)
     ensemble: Literal["bagging", "boosting"] = "bagging"
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    capture_graph: bool = False
     checkpoint_s: Positive = 10
 
     def with_settings(self, settings: Mapping[str, Any], source: object = "settings") -> "Recipe":
         """A copy with some values replaced. A dotted key, such as `network.kernel`, sets one option of a part."""
         values = self.model_dump()
         for key, value in settings.items():
+            if key in RETIRED:
+                log.warning("%s: `%s` no longer does anything, and can be removed.", source, key)
+                continue
             section, dot, option = key.partition(".")
             if key in PARTS and isinstance(value, str):
                 value = {"name": value}

@@ -27,12 +27,20 @@ class Store:
         return np.asarray(self.parts[part][start : start + length])
 
     def gather(self, starts: Array, length: int) -> Array:
-        """Copy `length` samples from each of `starts`: (*starts.shape, *sample_shape, length)."""
+        """Copy `length` samples from each of `starts`: (*starts.shape, length, *sample_shape)."""
         part_of = np.searchsorted(self.part_starts, starts, side="right") - 1
-        out = np.empty((*starts.shape, *self.parts[0].shape[1:], length), self.parts[0].dtype)
-        for part in np.unique(part_of):
+        shape = (length, *self.parts[0].shape[1:])
+
+        def stretches(part: int, own_starts: Array) -> Array:
+            return np.asarray(sliding_window_view(self.parts[part], shape)[own_starts - self.part_starts[part], ...])
+
+        numbers = np.unique(part_of)
+        if len(numbers) == 1:
+            return stretches(numbers[0], starts).reshape(*starts.shape, *shape)
+        out = np.empty((*starts.shape, *shape), self.parts[0].dtype)
+        for part in numbers:
             here = part_of == part
-            out[here] = sliding_window_view(self.parts[part], length, axis=0)[starts[here] - self.part_starts[part]]
+            out[here] = stretches(part, starts[here]).reshape(-1, *shape)
         return out
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -18,9 +18,9 @@ def row_weights(catalogue: Catalogue, balanced: bool) -> Array:
     if not balanced:
         return np.asarray(counts / counts.sum())
     # A long track counts for more than a short one, but only as the root of its length.
-    bursts = catalogue.framed.bursts.astype(float)
-    track_bursts = dataset.table.assign(bursts=bursts).groupby("track")["bursts"].transform("sum").to_numpy()
-    weights = balanced_weights(dataset.table, bursts / np.sqrt(track_bursts)) / max(len(dataset.classes), 1)
+    bursts = np.maximum(catalogue.framed.bursts, catalogue.period).astype(float)
+    track_bursts = dataset.table.assign(bursts=bursts).groupby(["track", "label"])["bursts"].transform("sum")
+    weights = balanced_weights(dataset.table, bursts / np.sqrt(track_bursts.to_numpy())) / max(len(dataset.classes), 1)
     weights = np.where(dataset.is_background, weights * len(dataset.classes) * BACKGROUND_SHARE, weights)
     return np.asarray(weights / weights.sum())
 

@@ -1,6 +1,5 @@
 """Splits that cannot leak. They depend on the data and the option alone, never on a seed or a recipe."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,155 +8,181 @@ import pandas as pd
 from udoppler.core.arrays import Array
 from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, listing, unknown
+from udoppler.data.blocks import block_names, clear_of, in_pieces
 
-HELD_OUT_SHARE = 0.22
-AUTO_ORDER = ("site", "subject", "day", "recording")
+MOST_FOLDS = 5
+HELD_OUT_SHARE, TOO_MUCH_SHARE = 1 / MOST_FOLDS, 0.45
+PRESET, TIME = "organisers", "time"  # the publishers' own validation set; blocks of time
+AUTO_ORDER = ("site", "subject", "day", "recording", TIME)
 OFTEN_ONE_CLASS = ("subject", "recording")  # by nature, so there some of each class will do
-FURTHER_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Masks over the rows. A row in neither shares something with a held-out row."""
+
+    training: Array
+    held_out: Array
 
 
 @dataclass(frozen=True)
 class Split:
-    """Masks over the rows. A row in neither shares something with a validation row."""
+    """Folds that hold out each group in turn, best first. There are none where nothing is held out."""
 
-    training: Array
-    validation: Array
+    dataset: Dataset  # the masks' rows: for blocks of time, long rows are cut into pieces
+    folds: list[Fold]
     held_out_by: str
     reason: str
 
+    @property
+    def first(self) -> Fold:
+        everything = np.ones(len(self.dataset), bool)
+        return self.folds[0] if self.folds else Fold(everything, ~everything)
+
+    @property
+    def groups(self) -> pd.Series:
+        return _groups(self.dataset, self.held_out_by)
+
     def without(self, seen: Array) -> "Split":
         """The split for a model that has `seen` some rows already: those cannot validate it."""
-        return replace(self, validation=self.validation & ~seen)
+        folds = [Fold(fold.training, fold.held_out & ~seen) for fold in self.folds]
+        return replace(self, folds=[fold for fold in folds if fold.held_out.any()])
 
 
 class _NoSplit(Exception):
-    """Why a unit cannot be held out."""
+    """Why a kind of group cannot be held out."""
 
 
 def choose_split(dataset: Dataset, by: str = "auto") -> Split:
-    by, everything = by.strip().lower(), np.ones(len(dataset), bool)
+    by, choices = by.strip().lower(), ["auto", "none", PRESET, "recording", TIME, *dataset.table]
+    if by not in choices:
+        raise unknown("split", by, choices)
     if by == "none":
-        return Split(everything, ~everything, "none", "Nothing is held out, as asked.")
-    if by != "auto" and by not in ("organisers", "recording", *dataset.table):
-        raise unknown("split", by, ["auto", "none", "organisers", "recording", *dataset.table])
-    obstacles = []
-    for unit in AUTO_ORDER if by == "auto" else [by]:
+        return Split(dataset, [], "none", "Nothing is held out, as asked.")
+    obstacles: list[str] = []
+    for kind in AUTO_ORDER if by == "auto" else [by]:
+        rows = in_pieces(dataset) if _is_time(dataset, kind) else dataset
         try:
-            training, validation, what = _hold_out(dataset, unit, insist=by != "auto")
+            folds = _preset_folds(rows) if kind == PRESET else _folds(rows, kind, insists=by != "auto")
         except _NoSplit as obstacle:
-            obstacles.append(f"Not by {unit}: {obstacle}.")
+            is_unnamed = _groups(rows, kind).nunique() < 2  # which needs no explaining, unless it was asked for
+            obstacles += [] if is_unnamed and by == "auto" and kind != TIME else [f"Not by {kind}: {obstacle}."]
             continue
-        reason = f"Holding out {what}: {validation.sum():,} of {len(dataset):,} rows."
-        if dropped := int((~training & ~validation).sum()):
-            reason += f" {dropped:,} more share a person, track or parent with them, and are set aside."
-        return Split(training, validation, unit, " ".join([reason, *obstacles]))
+        return Split(rows, folds, kind, " ".join([_in_words(rows, kind, folds[0]), *obstacles]))
     if by == "auto":
-        return Split(everything, ~everything, "none", " ".join(["Nothing can be held out.", *obstacles]))
+        return Split(dataset, [], "none", " ".join(["Nothing can be held out.", *obstacles]))
     raise InputError(f"{dataset.source} cannot be split as asked. {obstacles[0]} Use `--split auto`.")
 
 
-def further_folds(dataset: Dataset, first: Split) -> list[Split]:
-    """Splits that hold out the rest in turn, by the same unit and with the same guards as `first`."""
-    unit = first.held_out_by
-    if unit in ("none", "organisers"):
-        return []
-    units = _units(dataset, unit)
-    names, rows = _class_counts(units.mask(units.isin(units[first.validation]), ""), _labels(dataset))
-    if unit not in OFTEN_ONE_CLASS:
-        names, rows = (values[(rows > 0).sum(1) > 1] for values in (names, rows))
-    names = names[np.argsort(rows.argmax(1), kind="stable")] if len(names) else names
-    folds = []
-    for chosen in filter(len, (names[part::FURTHER_FOLDS] for part in range(FURTHER_FOLDS))):
-        with suppress(_NoSplit):
-            folds.append(Split(*_apart(dataset, unit, list(chosen)), unit, ""))
-    return sorted(folds, key=lambda fold: -fold.validation.sum())
+def _is_time(dataset: Dataset, kind: str) -> bool:
+    return kind == TIME and TIME not in dataset.table
 
 
-def _units(dataset: Dataset, unit: str) -> pd.Series:
-    return dataset.table.get("track" if unit == "recording" else unit, pd.Series("", dataset.table.index))
+def _groups(dataset: Dataset, kind: str) -> pd.Series:
+    """Each row's group of that kind, or "". Recordings of one track are one group."""
+    if _is_time(dataset, kind):
+        return block_names(dataset)
+    return dataset.table.get("track" if kind == "recording" else kind, pd.Series("", dataset.table.index))
 
 
-def _labels(dataset: Dataset) -> pd.Series:
-    return dataset.table["label"].mask(dataset.is_background, "")
+def _in_words(dataset: Dataset, kind: str, fold: Fold) -> str:
+    names = sorted(set(_groups(dataset, kind)[fold.held_out]))
+    what = f"{kind} {listing(names)}" if len(names) <= 4 and kind != "recording" else f"{len(names)} {kind}s"
+    what = {PRESET: "the publishers' validation set", TIME: "a block of time in each recording"}.get(kind, what)
+    words = f"Holding out {what}: {fold.held_out.sum():,} of {len(dataset):,} rows."
+    if set_aside := int((~fold.training & ~fold.held_out).sum()):
+        link = "lie next to them" if kind == TIME else "share a person, track or parent with them"
+        words += f" {set_aside:,} more {link}, and are set aside."
+    if lacking := sorted(set(dataset.classes) - set(dataset.table["label"][fold.held_out])):
+        words += f" They hold no {listing(lacking)}, so they do not measure that."
+    return words
 
 
-def _hold_out(dataset: Dataset, unit: str, insist: bool) -> tuple[Array, Array, str]:
-    if unit == "organisers":
-        validation = dataset.layout["is_preset_validation"].to_numpy()
-        if not validation.any():
-            raise _NoSplit("only the MAFAT Training Set has a validation set chosen by its organisers")
-        training = _unlinked(validation, [dataset.layout["family"], dataset.layout["content"]])
-        return _checked(dataset, training, validation), validation, "the organisers' validation set"
-    units = _units(dataset, unit)
-    if units[units != ""].nunique() < 2:
-        raise _NoSplit("the data names fewer than two")
-    obstacle = _NoSplit("none holds several classes, and a one-class unit proves nothing")
-    for chosen in _candidates(units, _labels(dataset), by_class=insist or unit in OFTEN_ONE_CLASS):
-        what = f"{unit} {listing(chosen)}" if len(chosen) <= 4 and unit != "recording" else f"{len(chosen)} {unit}s"
+def _preset_folds(dataset: Dataset) -> list[Fold]:
+    held_out = dataset.layout["is_preset_validation"].to_numpy()
+    if not held_out.any():
+        raise _NoSplit("this data has no validation set chosen by its publishers")
+    return [_checked(dataset, Fold(_unlinked(held_out, dataset.layout["family"], dataset.layout["content"]), held_out))]
+
+
+def _folds(dataset: Dataset, kind: str, insists: bool) -> list[Fold]:
+    groups = _groups(dataset, kind)
+    if groups[groups != ""].nunique() < 2:
+        raise _NoSplit("the recordings are too short" if _is_time(dataset, kind) else "the data names fewer than two")
+    counts, folds = _class_counts(dataset, groups), []
+    is_mixed = (counts > 0).sum(axis=1) > 1
+    if kind not in OFTEN_ONE_CLASS and not (insists and not is_mixed.any()):
+        counts = counts[is_mixed]
+    obstacle = _NoSplit("none holds several classes, and one with a single class proves nothing")
+    for names in _deal(counts):
         try:
-            return *_apart(dataset, unit, chosen), what
+            folds.append(_checked(dataset, _fold(dataset, kind, groups.isin(names).to_numpy())))
         except _NoSplit as error:
             obstacle = error
-    raise obstacle
+    if not folds:
+        raise obstacle
+
+    def faults(fold: Fold) -> tuple[int, bool, float]:
+        share = fold.held_out.mean()
+        classes_held = dataset.table["label"][fold.held_out & ~dataset.is_background].nunique()
+        return -classes_held, share > TOO_MUCH_SHARE, abs(np.log(share / HELD_OUT_SHARE))
+
+    return sorted(folds, key=faults)
 
 
-def _apart(dataset: Dataset, unit: str, chosen: list[str]) -> tuple[Array, Array]:
-    """The training and validation masks that hold out those units."""
-    validation, subjects = _units(dataset, unit).isin(chosen).to_numpy(), _units(dataset, "subject")
-    training = _unlinked(validation, [dataset.layout["family"], dataset.layout["content"], dataset.table["track"]])
-    if unit not in ("recording", "track", "path") and subjects[subjects != ""].nunique() > 1:
-        strangers = training & _unlinked(validation, [subjects])
-        if 2 * strangers.sum() < training.sum():  # the same people everywhere: hold out only some of them
-            people = next(iter(_candidates(subjects.where(validation, ""), _labels(dataset), by_class=True)), [])
-            validation = validation & subjects.isin(people).to_numpy()
-        training &= _unlinked(validation, [subjects])
-    return _checked(dataset, training, validation), validation
+def _class_counts(dataset: Dataset, groups: pd.Series) -> pd.DataFrame:
+    """Rows of each class (columns) in each named group (index), in an order that the table's does not change."""
+    is_counted = (groups != "") & (dataset.table["label"] != "") & ~dataset.is_background
+    counts = groups[is_counted].groupby([groups, dataset.table["label"]]).size().unstack(fill_value=0)
+    return counts.iloc[np.argsort(pd.util.hash_array(counts.index.to_numpy(object)), kind="stable")]
 
 
-def _unlinked(validation: Array, links: list[pd.Series]) -> Array:
-    """The rows that share no known value of any link with a validation row."""
-    free = ~validation
+def _deal(counts: pd.DataFrame) -> list[list[str]]:
+    """Deal the groups into folds, largest first, each to the fold that so far has least of its classes."""
+    if counts.empty:
+        return []
+    groups_of_class = (counts > 0).sum()
+    if len(counts) > 1:  # the only group of a class must stay in training
+        counts = counts[~(counts.loc[:, groups_of_class == 1] > 0).any(axis=1)]
+    # Each fold should hold every class, unless that would leave only halves.
+    spread = groups_of_class[groups_of_class > 1]
+    fold_count = int(np.clip(max(spread.min(), min(spread.median(), 3)) if len(spread) else 1, 1, MOST_FOLDS))
+    shares = counts.to_numpy() / counts.to_numpy().sum(0).clip(1)
+    held, names = np.zeros((fold_count, counts.shape[1])), [list[str]() for _ in range(fold_count)]
+    for group in np.argsort(-shares.sum(1), kind="stable"):
+        fold = int((held @ shares[group] + 1e-9 * held.sum(1)).argmin())
+        held[fold] += shares[group]
+        names[fold].append(counts.index[group])
+    return [own for own in names if own]
+
+
+def _fold(dataset: Dataset, kind: str, held_out: Array) -> Fold:
+    """Hold out those rows, and set aside each row that shares anything with them."""
+    if _is_time(dataset, kind):
+        return Fold(clear_of(dataset, held_out), held_out)
+    training = _unlinked(held_out, dataset.layout["family"], dataset.layout["content"], dataset.table["track"])
+    subjects = _groups(dataset, "subject")
+    if kind in ("recording", "track", "path") or subjects[subjects != ""].nunique() < 2:
+        return Fold(training, held_out)
+    strangers = training & _unlinked(held_out, subjects)
+    if 2 * strangers.sum() < training.sum():  # the same people everywhere: hold out only some of them
+        people = next(iter(_deal(_class_counts(dataset, subjects.where(held_out, "")))), [])
+        held_out = held_out & subjects.isin(people).to_numpy()
+    return Fold(training & _unlinked(held_out, subjects), held_out)
+
+
+def _unlinked(held_out: Array, *links: pd.Series) -> Array:
+    """The rows that share no known value of any link with a held-out row."""
+    free = ~held_out
     for link in links:
-        free &= ~link.isin(set(link[validation].unique()) - {""}).to_numpy()
+        free &= ~link.isin(set(link[held_out].unique()) - {""}).to_numpy()
     return free
 
 
-def _checked(dataset: Dataset, training: Array, validation: Array) -> Array:
+def _checked(dataset: Dataset, fold: Fold) -> Fold:
     labels, classes = dataset.table["label"], set(dataset.classes)
-    if missing := classes - set(labels[training].unique()):
+    if missing := classes - set(labels[fold.training].unique()):
         raise _NoSplit(f"that would leave no {listing(sorted(missing))} in training")
-    if len(classes & set(labels[validation].unique())) < 2:
+    if len(classes & set(labels[fold.held_out].unique())) < 2:
         raise _NoSplit("that would hold out fewer than two classes")
-    return training
-
-
-def _class_counts(units: pd.Series, labels: pd.Series) -> tuple[Array, Array]:
-    """The units' names, and their rows of each class as (unit, class)."""
-    known = (units != "") & (labels != "")
-    counts = units[known].groupby([units[known], labels[known]]).size().unstack(fill_value=0)
-    # Hash order is arbitrary, yet the same whatever the order of the rows.
-    counts = counts.iloc[np.argsort(pd.util.hash_array(counts.index.to_numpy(object)), kind="stable")]
-    return counts.index.to_numpy(object), counts.to_numpy()
-
-
-def _candidates(units: pd.Series, labels: pd.Series, by_class: bool) -> list[list[str]]:
-    """Sets of units to hold out, best first."""
-    names, rows = _class_counts(units, labels)
-    share, classes_held = rows.sum(1) / max(rows.sum(), 1), (rows > 0).sum(1)
-    mixed = np.flatnonzero(classes_held > 1)
-    distance = np.abs(np.log(share[mixed] / HELD_OUT_SHARE))
-    ranked = mixed[np.lexsort((distance, -classes_held[mixed]))]
-    candidates = []
-    for first in ranked[:8]:
-        chosen, held = [first], share[first]
-        for unit in mixed[mixed != first][:-1]:  # one mixed unit stays, or training could take the unit for the class
-            if held + share[unit] / 2 < HELD_OUT_SHARE:
-                chosen.append(unit)
-                held += share[unit]
-        candidates.append(chosen)
-    if by_class and len(names):
-        main_class = rows.argmax(1)
-        members = [np.flatnonzero(main_class == number) for number in range(rows.shape[1])]
-        spread = [u for own in members if len(own) > 1 for u in own[: max(round(HELD_OUT_SHARE * len(own)), 1)]]
-        candidates.insert(len(candidates) if 2 * len(mixed) > len(names) else 0, spread)
-    return [sorted(names[chosen]) for chosen in candidates if chosen]
+    return fold

@@ -1,4 +1,6 @@
-"""Flips, as the radar would have recorded them. `flips` holds each window's bits."""
+"""Flips, as the radar would have recorded them. `flips` holds each window's bits, or one number for all."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -8,30 +10,44 @@ from udoppler.data.windows import DOPPLER_FLIP, TIME_FLIP
 
 def mirror(columns: Tensor) -> Tensor:
     """Bin k to bin -k. Zero Doppler stays put, so this is one bin off a plain reversal."""
-    return torch.cat([columns[..., :1], columns[..., 1:].flip(-1)], -1)
+    count = int(columns.shape[-1])
+    return columns.index_select(-1, -torch.arange(count, device=columns.device) % count)
 
 
-def mirror_body_bins(body_bins: Tensor, pulses: int) -> Tensor:
-    """The same for the tracker's bins. Unknown ones stay -1."""
-    return torch.where(body_bins < 0, body_bins, (pulses - body_bins) % pulses)
+def mirror_body_bins(body_bins: Tensor, bins: int) -> Tensor:
+    """The same for a tracker's bins. Unknown ones stay -1."""
+    return torch.where(body_bins < 0, body_bins, (bins - body_bins) % bins)
 
 
-def _where(flips: Tensor, bit: int, flipped: Tensor, plain: Tensor) -> Tensor:
-    return torch.where(((flips // bit) % 2 == 1).view(-1, *[1] * (plain.ndim - 1)), flipped, plain)
+def _flipped(values: Tensor, flips: Tensor | int, *changes: Callable[[Tensor], Tensor]) -> Tensor:
+    for bit, change in zip((DOPPLER_FLIP, TIME_FLIP), changes, strict=True):
+        if isinstance(flips, Tensor):
+            values = torch.where((flips & bit > 0).view(-1, *[1] * (values.ndim - 1)), change(values), values)
+        elif flips & bit:
+            values = change(values)
+    return values
 
 
-def flip_samples(samples: Tensor, flips: Tensor) -> Tensor:
-    """I/Q (window, burst, pulse, 2), or columns (window, burst, Doppler)."""
-    if samples.ndim == 3:
-        samples = _where(flips, DOPPLER_FLIP, mirror(samples), samples)
-        return _where(flips, TIME_FLIP, samples.flip(1), samples)
-    conjugate = samples.new_tensor([1, -1])
-    samples = _where(flips, DOPPLER_FLIP, samples * conjugate, samples)
+def _backwards(values: Tensor, axis: int = 1) -> Tensor:
+    last = int(values.shape[axis]) - 1  # a look-up, because ONNX Runtime reverses slowly
+    return values.index_select(axis, torch.arange(last, -1, -1, device=values.device))
+
+
+def flip_columns(columns: Tensor, flips: Tensor | int) -> Tensor:
+    """(window, burst, ..., Doppler)."""
+    return _flipped(columns, flips, mirror, _backwards)
+
+
+def flip_pulses(bursts: Tensor, flips: Tensor | int) -> Tensor:
+    """(window, burst, pulse, ..., 2)."""
+
+    def conjugate(pairs: Tensor) -> Tensor:
+        return torch.stack([pairs[..., 0], -pairs[..., 1]], -1)
+
     # Playing it backwards also mirrors Doppler, which the conjugate undoes.
-    return _where(flips, TIME_FLIP, samples.flip(1, 2) * conjugate, samples)
+    return _flipped(bursts, flips, conjugate, lambda pairs: conjugate(_backwards(_backwards(pairs), 2)))
 
 
-def flip_body_bins(body_bins: Tensor, flips: Tensor, pulses: int) -> Tensor:
-    """The tracker's (window, burst) bins."""
-    body_bins = _where(flips, DOPPLER_FLIP, mirror_body_bins(body_bins, pulses), body_bins)
-    return _where(flips, TIME_FLIP, body_bins.flip(1), body_bins)
+def flip_body_bins(body_bins: Tensor, flips: Tensor | int, bins: int) -> Tensor:
+    """(window, burst)."""
+    return _flipped(body_bins, flips, lambda own: mirror_body_bins(own, bins), _backwards)

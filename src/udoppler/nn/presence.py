@@ -1,12 +1,13 @@
-"""Presence, for a model that saw no background recordings: a detection test against the floor."""
+"""Presence for a network that has no output for it, such as a published one: a detection test against the floor."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from udoppler.core.radar import Framing, Radar
+from udoppler.core.front_end import Framing
+from udoppler.core.radar import Radar
 from udoppler.nn.floors import LOWEST_MOVING_BIN, clutter_floor, scene_floor
-from udoppler.nn.spectrum import BurstSpectrum, bridge_dead_bursts
+from udoppler.nn.spectrum import BurstSpectrum, bridge_blank_bursts
 
 NOISE_WINDOWS = 128
 THRESHOLD_DEVIATIONS = 5.5  # the maximum is Gumbel-distributed, so noise passes about once in 2,000 windows
@@ -42,7 +43,7 @@ class Detector(nn.Module):
         short = functional.avg_pool2d(power[:, None], CELL, stride=(2, 1))[:, 0]
         return torch.stack([short.amax((1, 2)), short.mean(1).amax(1)], 1).clamp_min(1e-6).log()
 
-    def forward(self, samples: Tensor) -> Tensor:
+    def forward(self, bursts: Tensor) -> Tensor:
         """The logit of presence, (window,)."""
-        peaks = self._peaks(bridge_dead_bursts(self.spectrum(samples)))
+        peaks = self._peaks(bridge_blank_bursts(self.spectrum(bursts), self.spectrum.power_planes)[:, :, 0])
         return ((peaks - self.noise_mean) / self.noise_deviation).amax(1) - THRESHOLD_DEVIATIONS

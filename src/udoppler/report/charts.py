@@ -1,14 +1,13 @@
 """The report's charts."""
 
-from typing import Any
-
 import numpy as np
 
 from udoppler.core.arrays import Array
+from udoppler.core.card import CurvePoint
 from udoppler.report.style import BLUE, GREY, VERMILION, Picture, chart, plain, series_style
 from udoppler.scoring.summary import Predictions, headline
 
-MAX_LEGEND = 10
+MAX_LEGEND, MAX_CURVES = 10, 28
 MAX_NUMBERED_CLASSES = 12
 SNR_BANDS, FEWEST_ROWS_A_BAND = 6, 20
 UNIT = (-0.02, 1.02)
@@ -18,7 +17,7 @@ def draw_curves(predictions: Predictions) -> tuple[Picture, Picture]:
     """ROC, and precision against recall."""
     (roc, roc_axes), (precise, precise_axes) = chart("False-alarm rate", "Detection rate"), chart("Recall", "Precision")
     scores, lines, names = predictions.scores, [], []
-    for number, positive in enumerate(scores.positives):
+    for number, positive in enumerate(scores.positives[:MAX_CURVES]):
         false_alarms, recall, precision = scores.curves(positive, predictions.weights)
         if np.isfinite(false_alarms).all() and np.isfinite(recall).all():
             lines += roc_axes.plot([0, *false_alarms], [0, *recall], **series_style(number))
@@ -39,11 +38,14 @@ def draw_confusion(predictions: Predictions) -> Picture:
     shares = counts / counts.sum(1, keepdims=True).clip(1)
     figure = Picture((4.2, 3.4), layout="constrained")
     axes, names = figure.subplots(), [plain(name) for name in predictions.classes]
+    answers = [*names, "(nothing)"] if counts[:, -1].any() else names
+    counts, shares = counts[:, : len(answers)], shares[:, : len(answers)]
     axes.imshow(shares, "Blues", vmin=0, vmax=1)
     axes.set(xlabel="Predicted", ylabel="True")
     if len(names) <= MAX_NUMBERED_CLASSES:
-        axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
-        axes.set_yticks(range(len(names)), names)
+        size = 9 if max(map(len, names)) < 12 else 6
+        axes.set_xticks(range(len(answers)), answers, rotation=40, ha="right", size=size)
+        axes.set_yticks(range(len(names)), names, size=size)
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if shares[row, column] > 0.55 else "black"
             axes.text(column, row, f"{count:.0f}", ha="center", va="center", color=colour, size=9)
@@ -70,15 +72,15 @@ def draw_score_against_snr(predictions: Predictions, snr_db: Array) -> Picture:
     return figure
 
 
-def draw_learning(curves: list[list[dict[str, Any]]]) -> Picture:
-    """Members follow each other along the steps."""
+def draw_learning(curves: list[list[CurvePoint]]) -> Picture:
+    """Trainings follow each other along the steps."""
     figure, axes = chart("Step", "Loss")
     before = 0
-    for member, curve in enumerate(filter(None, curves)):
+    for number, curve in enumerate(filter(None, curves)):
         for key, name, colour in (("loss", "training, augmented", BLUE), ("held_out_loss", "held out", VERMILION)):
-            if points := [(before + point["step"], point[key]) for point in curve if point[key] is not None]:
-                axes.plot(*np.transpose(points), ".-", color=colour, label=None if member else name)
-        before += curve[-1]["step"]
+            if points := [(before + point.step, loss) for point in curve if (loss := getattr(point, key)) is not None]:
+                axes.plot(*np.transpose(points), ".-", color=colour, label=None if number else name)
+        before += curve[-1].step
     axes.set_ylim(bottom=0)
     axes.legend(frameon=False, fontsize=8)
     return figure

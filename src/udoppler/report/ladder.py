@@ -26,9 +26,8 @@ def markdown_table(table: pd.DataFrame, score_name: str, split: str) -> str:
         columns["Published on the real challenge (validation / test)"] = table["published"]
     rows = [list(columns), ["---"] * len(columns), *zip(*columns.values(), strict=True)]
     lines = ["| " + " | ".join(row) + " |" for row in rows]
-    return "\n".join(
-        [*lines, "", f"Scores are {score_name}. An undertrained rung saw less than one pass of its data.", ""]
-    )
+    note = "An undertrained rung saw less than one pass of its data, or scores near chance on it."
+    return "\n".join([*lines, "", f"Scores are {score_name}. {note}", ""])
 
 
 def draw_ladder(table: pd.DataFrame, score_name: str) -> Picture:

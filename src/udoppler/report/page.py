@@ -1,6 +1,5 @@
 """One self-contained HTML report."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +9,14 @@ import numpy as np
 
 from udoppler.core.arrays import Array
 from udoppler.core.card import Card, Predictor
-from udoppler.data.windows import Framed, Windows
+from udoppler.data.windows import Framed
 from udoppler.report import charts, verdict
 from udoppler.report.doppler import DopplerAxes
 from udoppler.report.gallery import confident_mistakes
 from udoppler.report.style import Picture, data_uri
-from udoppler.runtime.batch import BATCH_WINDOWS
 from udoppler.scoring.summary import Predictions, figure, headline
 
-MOST_SNR_ROWS = 2048
+MOST_SNR_ROWS = 600
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,11 @@ class Subject:
 
 def _score_against_snr(predictions: Predictions, framed: Framed) -> Picture:
     rows = np.sort(np.random.default_rng(0).permutation(len(framed.dataset))[:MOST_SNR_ROWS])
-    middle = np.maximum(framed.bursts[rows] - framed.framing.window_bursts, 0) // 2
-    windows, scale = Windows(rows, middle, np.zeros_like(rows)), DopplerAxes(framed.dataset.radar, framed.framing)
-    parts = (windows[start : start + BATCH_WINDOWS] for start in range(0, len(rows), BATCH_WINDOWS))
-    snr_db = np.concatenate([scale.snr_db(framed.gather(part)[0]) for part in parts])
+    middle = (framed.bursts[rows] - framed.framing.window_bursts) // 2
+    scale, window = DopplerAxes(framed.dataset.radar, framed.framing.burst_samples), framed.framing.window_bursts
+    snr_db = np.array(
+        [scale.snr_db(framed.bursts_at(row, at + np.arange(window))) for row, at in zip(rows, middle, strict=True)]
+    )
     return charts.draw_score_against_snr(predictions.where(rows), snr_db)
 
 
@@ -51,20 +50,24 @@ def _charts(card: Card, subject: Subject | None) -> dict[str, Picture]:
         pictures["Reliability"] = charts.draw_reliability(subject.predictions)
         if subject.framed:
             pictures["Score against SNR"] = _score_against_snr(subject.predictions, subject.framed)
-    if any(card.training.get("curves", [])):
-        pictures["Learning curves"] = charts.draw_learning(card.training["curves"])
+    if any(card.training.curves):
+        pictures["Learning curves"] = charts.draw_learning(card.training.curves)
     return pictures
 
 
-def render_page(card: Card, subject: Subject | None) -> str:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("udoppler.report", "."), autoescape=True)
     environment.filters["figure"] = figure
+    return environment.get_template(name)
+
+
+def render_page(card: Card, subject: Subject | None) -> str:
     summary, test_sites, mistakes = subject.summary if subject else None, None, None
     if subject and subject.is_test:
         test_sites = set(subject.predictions.table.get("site", [""]))
     if subject and subject.framed and subject.predictor:
         mistakes = confident_mistakes(subject.predictions, subject.framed, subject.predictor, subject.by_predictor)
-    return environment.get_template("report.html.jinja").render(
+    return template("report.html.jinja").render(
         card=card,
         summary=summary,
         test=subject.framed.dataset if subject and subject.is_test and subject.framed else None,
@@ -74,5 +77,7 @@ def render_page(card: Card, subject: Subject | None) -> str:
         risks=verdict.risks(card, summary, subject.risks if subject else ()),
         charts={title: data_uri(picture) for title, picture in _charts(card, subject).items()},
         mistakes=mistakes,
-        blueprint=json.dumps(card.blueprint.model_dump(exclude_none=True), ensure_ascii=False),
+        blueprint=" ".join(
+            dict.fromkeys(s.recipe.model_dump_json(exclude_none=True) for s in card.blueprint.singles())
+        ),
     )

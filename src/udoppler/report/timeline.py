@@ -6,7 +6,7 @@ from udoppler.core.arrays import Array
 from udoppler.core.card import Card
 from udoppler.report.doppler import DopplerAxes, pooled
 from udoppler.report.style import GREY, Picture, plain, series_style
-from udoppler.runtime.events import WindowResult
+from udoppler.runtime.watch import WindowResult
 
 MAX_COLUMNS = 4096
 
@@ -15,8 +15,8 @@ class Timeline:
     def __init__(self, card: Card, burst_s: float) -> None:
         # The model may not know its own rate, and the stream always does.
         period = {"burst_period_s": burst_s, "burst_pulses": card.framing.burst_samples}
-        self.card, self.scale = card, DopplerAxes(card.radar.model_copy(update=period), card.framing)
-        self.columns = self.waiting = np.empty((0, self.scale.spectrum.bins), np.float32)
+        self.card, self.scale = card, DopplerAxes(card.radar.model_copy(update=period), card.framing.burst_samples)
+        self.columns = self.waiting = np.empty((0, len(self.scale.signed_bins)), np.float32)
         self.factor, self.bursts = 1, 0
         self.stretches: list[tuple[str, float, float]] = []
 
@@ -44,7 +44,8 @@ class Timeline:
         figure = Picture((12, 4 + 0.3 * len(labels)), layout="constrained")
         above, below = figure.subplots(2, sharex=True, height_ratios=[4, 0.3 * len(labels)])
         if len(self.columns):
-            self.scale.draw(above, self.columns, self.bursts - len(self.waiting))
+            self.scale.draw(above, self.columns, 0, self.bursts - len(self.waiting))
+            self.scale.zoom(above, self.card.front_end.band_share)
         above.set_xlabel("")
         for number, label in enumerate(labels):
             bars = [(start_s, end_s - start_s) for name, start_s, end_s in self.stretches if name == label]

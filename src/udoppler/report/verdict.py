@@ -21,22 +21,29 @@ def expected_score(card: Card, summary: dict[str, Any] | None, test_sites: set[s
         return f"{name} {figure(scores[key], scores['intervals'][key])}"
 
     # A site can be called new only where both sets name theirs.
-    if summary and card.known_sites and test_sites and all(test_sites) and not among(test_sites, card.known_sites):
+    if (
+        summary
+        and card.training.data.sites
+        and test_sites
+        and all(test_sites)
+        and not among(test_sites, card.training.data.sites)
+    ):
         count = len(test_sites)
         return (
             f"At a new site, expect {quoted(summary)}, measured at {count} site{'s' * (count > 1)} unseen in training."
         )
     here = f" On these recordings, which it never saw: {quoted(summary)}." if summary and test_sites is not None else ""
-    if card.validation and card.validation["held_out_by"] == "site":
-        how = (
-            "with sites held out in turn" if card.validation.get("folds", 1) > 1 else "with a site held out of training"
-        )
-        return f"At a new site, expect {quoted(card.validation)}, measured {how}.{here}"
-    if card.validation and not here:
-        here = (
-            f" Held out by {card.validation['held_out_by']}: {quoted(card.validation)}, which a new site may not reach."
-        )
-    return f"The score at a new site was not measured.{here} {HOW_TO_MEASURE}"
+    scores = card.validation
+    if not scores:
+        return f"The score at a new site was not measured.{here} {HOW_TO_MEASURE}"
+    held_out = f"Held out by {scores['held_out_by']}: {quoted(scores)}."
+    if expected := scores.get("expected"):
+        opening = "At a new site, expect" if scores["held_out_by"] == "site" else "Expect"
+        held_out = f"{opening} {name} {expected[0]:.3f} to {expected[1]:.3f} {scores['expected_for']}. {held_out}"
+    unmeasured = (
+        "" if scores["held_out_by"] == "site" else f" The score at a new site was not measured. {HOW_TO_MEASURE}"
+    )
+    return f"{held_out}{here}{unmeasured}"
 
 
 def weakest_group(card: Card, summary: dict[str, Any] | None) -> str:
@@ -66,7 +73,7 @@ def risks(card: Card, summary: dict[str, Any] | None, in_test_data: Sequence[str
             "The score cannot be told from guessing. Check in `plot` that the targets show, train for longer, "
             "or record more."
         )
-    found += [f"In the training data: {risk}" for risk in card.training.get("risks", [])]
+    found += [f"In the training data: {risk}" for risk in card.training.risks]
     found += [f"In the test data: {risk}" for risk in in_test_data]
     if summary:
         low, high = summary["intervals"][headline(len(card.classes))[0]] or (0, 1)

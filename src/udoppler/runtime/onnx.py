@@ -16,6 +16,7 @@ CARD_KEY, TRAINED_ON_KEY = "udoppler", "trained_on"
 class OnnxPredictor:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # or a live stream would burn a core
         options.log_severity_level = 4
         try:
             # Given bytes, the runtime has no folder, so the file cannot make it read another one as weights.

@@ -1,6 +1,8 @@
 """Classifying a live stream: chunks in, one result for each window out."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,83 +11,157 @@ from udoppler.core.card import Card, Predictor
 from udoppler.core.console import log
 from udoppler.core.errors import InputError
 from udoppler.core.radar import Radar
-from udoppler.dsp.conform import Conformer, assumptions
-from udoppler.runtime.batch import decide
-from udoppler.runtime.events import WindowResult
+from udoppler.data.windows import as_floats
+from udoppler.dsp.conform import Conformer, Match, assumptions, require_clock
+from udoppler.dsp.dropouts import blank_dropouts, blank_value, without_absurd_values
+from udoppler.dsp.motion import Motion, MotionMeter
+from udoppler.frontend.outside import BandCheck
+from udoppler.runtime.rows import decision_of, labels_of
 
-LARGEST_SAMPLE = 1e15
-DROPOUT_SHARE = 0.25  # of a burst: so many equal samples in a row come from no receiver
+MOST_DROPOUT_SHARE = 0.25
+STILL_DB, STILL_QUANTILE = 5.0, 0.85  # a window is still unless this much of it is less stirred than this
+PIECE_VALUES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What a window showed besides its scores. `motion` is of the bursts that no earlier window held."""
+
+    first_burst: int
+    burst_s: float
+    motion: Motion
+    is_still: bool
+
+
+@dataclass(frozen=True)
+class WindowResult:
+    start_s: float
+    end_s: float
+    predicted: str
+    probabilities: dict[str, float]
+    presence: float
+    sight: Sight | None = field(default=None, compare=False, repr=False)
+
+    def to_dict(self) -> dict[str, object]:
+        return {key: value for key, value in vars(self).items() if key != "sight"}
 
 
 class Watcher:
     """Feed it complex samples, or spectrogram columns in dB, in chunks of any size.
 
-    Windows overlap by half. One that holds a dropout (NaN, or a run of equal values) for more than a
-    quarter of its length is empty. Shorter dropouts are bridged with the bursts beside them.
+    With `events_only`, the network is spared the windows in which nothing moves. With `in_batches` it scores many
+    windows at once, which is faster, but lets rounding depend on how the stream is cut.
     """
 
-    def __init__(self, predictor: Predictor, card: Card, radar: Radar, source: object = "The stream") -> None:
-        self.predictor, self.card, self.framing = predictor, card, card.framing
-        self.conformer = Conformer(radar, card.radar, self.framing.burst_samples, source)
+    def __init__(
+        self,
+        predictor: Predictor,
+        card: Card,
+        radar: Radar,
+        source: object = "The stream",
+        *,
+        events_only: bool = False,
+        in_batches: bool = False,
+    ) -> None:
+        self.predictor, self.card, self.framing, self.radar = predictor, card, card.framing, radar
+        match = Match(radar, card.radar, self.framing.burst_samples)
+        self.conformer = Conformer(match, source, card.front_end.sharp_filter)
         if notice := assumptions(radar, card.radar):
             log.warning(notice)
-        self.step_bursts = self.framing.window_bursts // 2
-        rate = radar.samples_per_s
-        if not rate:
-            raise InputError(f"{source} does not state its rate, so its windows have no times. Give --rate.")
-        self.burst_s = self.conformer.hop / (rate * self.conformer.samples_ratio)
-        self.bursts: Array | None = None
-        self.first_burst = 0
+        self.burst_s = self.conformer.samples_a_burst / require_clock(radar, source)
+        self.meter = MotionMeter(card.radar, self.burst_s, self.framing.window_bursts)
+        self.band_check = BandCheck(card.front_end, radar, source)
+        self.decide = decision_of(card, for_rows=False)
+        self.skips_still = events_only and card.event_rule.needs_motion
+        self.batch_windows = self.framing.batch_windows(card.radar) if in_batches else 1
         self.observer: Callable[[Array], None] | None = None  # is shown every burst, once
-        # Dropouts are found before resampling, which would blur them, and pass through it as NaN.
-        self.block = max(round(DROPOUT_SHARE * self.framing.burst_samples / self.conformer.rate_ratio), 8)
-        self.unchecked = np.empty(0, np.complex64)
+        # The bursts from number `kept_from` on, whether each is blank, and their motion.
+        self.bursts = self.conformer.nothing.reshape(0, self.framing.burst_samples, *card.radar.sample_shape)
+        self.is_blank, self.motion = np.empty(0, bool), Motion.joined()
+        self.kept_from = self.next_start = self.shown_until = 0
 
     def feed(self, samples: Array) -> list[WindowResult]:
         """The windows that these samples complete."""
-        samples = np.asarray(samples)
-        if self.card.radar.kind == "spectrogram":
-            return self._classify(self.conformer.feed(samples.astype(np.float32)))
-        if samples.ndim != 1 or samples.dtype.kind not in "fc":
-            raise InputError("Feed a one-dimensional array of complex samples, scaled to ±1 full scale.")
-        pending = np.concatenate([self.unchecked, samples], dtype=np.complex64)
-        whole = len(pending) - len(pending) % self.block
-        blocks, self.unchecked = pending[:whole].reshape(-1, self.block), pending[whole:].copy()
-        blocks[(blocks == blocks[:, :1]).all(1) | ~(np.abs(blocks) < LARGEST_SAMPLE).all(1)] = np.nan
-        return self._classify(self.conformer.feed(blocks.ravel()))
-
-    def finish(self) -> list[WindowResult]:
-        """The windows that were waiting for samples which will now never come."""
-        if self.card.radar.kind == "spectrogram":
-            return []
-        return self._classify(np.concatenate([self.conformer.feed(self.unchecked), self.conformer.finish()]))
-
-    def _classify(self, samples: Array) -> list[WindowResult]:
-        if self.card.radar.kind == "iq":
-            samples = samples.view(np.float32).reshape(-1, self.framing.burst_samples, 2)
-        if self.observer and len(samples):
-            self.observer(samples)
-        bursts = samples if self.bursts is None else np.concatenate([self.bursts, samples])
-        results = []
-        # One window at a time, so that not even rounding depends on how the stream was cut.
-        while len(bursts) >= self.framing.window_bursts:
-            results.append(self._result(bursts[: self.framing.window_bursts]))
-            bursts, self.first_burst = bursts[self.step_bursts :], self.first_burst + self.step_bursts
-        self.bursts = bursts.copy()
+        samples, results = self._checked(np.asarray(samples)), []
+        step = max(PIECE_VALUES // math.prod(self.radar.sample_shape), 1)
+        for start in range(0, len(samples), step):
+            piece = np.array(
+                samples[start : start + step], self.bursts.dtype, order="C"
+            )  # the caller may reuse its own
+            self.band_check.feed(piece)
+            self._take(self.conformer.feed(without_absurd_values(piece)))
+            results += self._whole_windows()
         return results
 
-    def _result(self, window: Array) -> WindowResult:
-        classes, count = self.card.classes, len(window)
-        good = np.flatnonzero(np.isfinite(window).reshape(count, -1).all(1))
-        if len(good) < (1 - DROPOUT_SHARE) * count:
-            probabilities, presence = np.full((1, len(classes)), 1 / len(classes)), np.zeros(1)
-        else:
-            bridged = window[good[np.searchsorted(good, np.arange(count)).clip(max=len(good) - 1)]]
-            probabilities, presence = self.predictor(bridged[None], np.full((1, count), -1))
-        return WindowResult(
-            start_s=round(self.first_burst * self.burst_s, 6),
-            end_s=round((self.first_burst + count) * self.burst_s, 6),
-            predicted=decide(self.card, probabilities, presence)[0],
-            probabilities={name: round(float(p), 6) for name, p in zip(classes, probabilities[0], strict=True)},
-            presence=round(float(presence[0]), 6),
-        )
+    def finish(self) -> list[WindowResult]:
+        """The last windows. One ends with the stream; a stream shorter than a window lies in the middle of one."""
+        self.band_check.finish()
+        self._take(self.conformer.finish())
+        self.motion = Motion.joined(self.motion, self.meter.finish())
+        results, end, window = self._whole_windows(), self.kept_from + len(self.bursts), self.framing.window_bursts
+        if end > self.shown_until and 8 * end >= window:
+            results += self._results([end - window if end >= window else (end - window) // 2])
+        return results
+
+    def run(self, chunks: Iterable[Array]) -> Iterator[WindowResult]:
+        for chunk in chunks:
+            yield from self.feed(chunk)
+        yield from self.finish()
+
+    def _checked(self, samples: Array) -> Array:
+        shape = self.radar.sample_shape
+        wanted = [size for size in shape if size > 1]
+        if not samples.ndim or [size for size in samples.shape[1:] if size > 1] != wanted:
+            raise InputError(f"Feed an array of shape ({', '.join(map(str, ['samples', *wanted]))}).")
+        if self.radar.kind == "iq" and samples.dtype.kind not in "fc":
+            raise InputError("Feed complex or floating-point samples, scaled to ±1 full scale.")
+        return samples.reshape(len(samples), *shape)
+
+    def _take(self, bursts: Array) -> None:
+        if len(bursts):
+            self.is_blank = np.concatenate([self.is_blank, blank_dropouts(bursts)])
+            self.bursts = np.concatenate([self.bursts, bursts])
+            self.motion = Motion.joined(self.motion, self.meter.feed(bursts))
+            if self.observer:
+                self.observer(bursts)
+
+    def _whole_windows(self) -> list[WindowResult]:
+        window, hop = self.framing.window_bursts, self.card.event_rule.hop_bursts
+        starts = list(range(self.next_start, self.kept_from + len(self.bursts) - window + 1, hop))
+        if not starts:
+            return []
+        results, self.next_start = self._results(starts), starts[-1] + hop
+        used, self.kept_from = starts[-1] - self.kept_from, starts[-1]
+        self.bursts, self.is_blank, self.motion = self.bursts[used:].copy(), self.is_blank[used:], self.motion[used:]
+        return results
+
+    def _results(self, starts: list[int]) -> list[WindowResult]:
+        classes, window = self.card.classes, self.framing.window_bursts
+        places = np.array(starts)[:, None] + np.arange(window) - self.kept_from
+        inside = places.clip(0, len(self.bursts) - 1)
+        is_still = np.sort(self.motion.stir_db[inside])[:, int(STILL_QUANTILE * window)] < STILL_DB
+        is_still &= np.array(starts) > 0  # the scene is not known yet
+        is_scored = (self.is_blank[inside].mean(1) <= MOST_DROPOUT_SHARE) & ~(is_still & self.skips_still)
+        probabilities, presence = np.full((len(starts), len(classes)), 1 / len(classes)), np.zeros(len(starts))
+        scored = np.flatnonzero(is_scored)
+        for first in range(0, len(scored), self.batch_windows):
+            batch = scored[first : first + self.batch_windows]
+            bursts = self.bursts[inside[batch]]
+            bursts[inside[batch] != places[batch]] = blank_value(bursts)
+            samples = as_floats(bursts).reshape(len(batch), *self.framing.input_shape(self.card.radar))
+            probabilities[batch], presence[batch] = self.predictor(samples, np.full((len(batch), window), -1))
+        probabilities, presence = probabilities.round(6), presence.round(6)
+        labels, results = labels_of(self.card, self.decide(probabilities, presence)), []
+        for number, start in enumerate(starts):
+            end = min(start + window, self.kept_from + len(self.bursts))
+            fresh, self.shown_until = self.motion[self.shown_until - self.kept_from : end - self.kept_from], end
+            result = WindowResult(
+                start_s=round(max(start, 0) * self.burst_s, 6),
+                end_s=round(end * self.burst_s, 6),
+                predicted=labels[number],
+                probabilities=dict(zip(classes, probabilities[number].tolist(), strict=True)),
+                presence=float(presence[number]),
+                sight=Sight(start, self.burst_s, fresh, bool(is_still[number])),
+            )
+            results.append(result)
+        return results

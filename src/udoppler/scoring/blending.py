@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from udoppler.core.arrays import Array
 from udoppler.core.card import BlendMethod
+from udoppler.data.groups import folds_by_track
 from udoppler.scoring.summary import Predictions
 
 FOLDS = 5
@@ -53,8 +53,7 @@ def fit_weights(method: BlendMethod, members: Sequence[Predictions]) -> tuple[Ar
 def cross_fitted(method: BlendMethod, members: Sequence[Predictions]) -> Predictions:
     """The blend's predictions, each made with weights that were fitted on other tracks."""
     first = members[0]
-    track = pd.factorize(first.table["track"], sort=True)[0]
-    fold = np.random.default_rng(0).permutation(track.max() + 1)[track] % FOLDS
+    fold = folds_by_track(first.table, FOLDS)
     blended = np.empty_like(first.probabilities)
     for here in (fold == number for number in np.unique(fold)):
         weights, bias = fit_weights(method, [member.where(~here) for member in members])

@@ -1,6 +1,7 @@
-"""What is fitted on held-out predictions: a temperature, and a threshold for a false-alarm rate."""
+"""What is fitted on held-out predictions: a temperature, and thresholds."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,17 +10,15 @@ from udoppler.core.card import OperatingPoint
 from udoppler.core.errors import InputError, unknown
 from udoppler.core.text import class_numbers
 from udoppler.data.groups import independent_units
+from udoppler.scoring.decision import WindowScores, pool
+from udoppler.scoring.events import HeldOutEvents
 from udoppler.scoring.metrics import interval
 from udoppler.scoring.summary import Predictions
 
 TEMPERATURES = np.geomspace(0.4, 10, 57)
+PRESENCE_THRESHOLDS = np.geomspace(0.35, 0.35e-4, 25)  # below a half, because training weighs an empty window twice
+MISS_COST, LOWERING_COST = 3.0, 0.01  # of a target that is called empty, and of each neper lower, beside a false one
 FEWEST_FALSE_ALARMS = 3  # with none in n trials, a rate is still only known to be under 3 / n
-
-
-def row_means(values: Array, row: Array) -> Array:
-    """The mean of (window, class) over each row's windows, which are consecutive."""
-    starts = np.flatnonzero(np.diff(row, prepend=-1))
-    return np.asarray(np.add.reduceat(values, starts) / np.diff(starts, append=len(row))[:, None])
 
 
 def tempered(probabilities: Array, temperature: float) -> Array:
@@ -27,17 +26,40 @@ def tempered(probabilities: Array, temperature: float) -> Array:
     return np.asarray(powers / powers.sum(1, keepdims=True))
 
 
-def fit_temperature(window_probabilities: Array, row: Array, truth: Array, weights: Array) -> float:
+def fit_temperature(scores: WindowScores, truth: Array, weights: Array) -> float:
     """The temperature with the least log loss. Platt's soft targets keep a perfect score from meaning certainty."""
-    class_count = window_probabilities.shape[1]
+    class_count = scores.probabilities.shape[1]
     doubt = 1 / (np.bincount(truth, minlength=class_count)[truth, None] + 2)
     targets = np.where(np.arange(class_count) == truth[:, None], 1 - doubt, doubt / (class_count - 1))
 
     def loss(temperature: float) -> float:
-        probabilities = row_means(tempered(window_probabilities, temperature), row)
+        probabilities = pool(replace(scores, probabilities=tempered(scores.probabilities, temperature)))[0]
         return float(-weights @ (targets * np.log(probabilities + 1e-12)).sum(1))
 
     return float(min(TEMPERATURES, key=loss))
+
+
+def fit_presence_threshold(targets: Array, backgrounds: Array) -> float:
+    """From rows' presence. It falls where targets would be lost: one class may look just like an empty scene."""
+    cost = LOWERING_COST * np.log(PRESENCE_THRESHOLDS[0] / PRESENCE_THRESHOLDS)
+    cost += MISS_COST * (targets[:, None] < PRESENCE_THRESHOLDS).sum(0) / max(len(targets), 1)
+    cost += (backgrounds[:, None] >= PRESENCE_THRESHOLDS).sum(0) / max(len(backgrounds), 1)
+    return float(f"{PRESENCE_THRESHOLDS[cost.argmin()]:.2g}")
+
+
+def fit_least_confidence(events: HeldOutEvents, labels: list[str], per_hour: float) -> float:
+    """The lowest confidence that leaves at most so many false alarms an hour."""
+    if not 0 < per_hour < math.inf:
+        raise InputError("The false alarms an hour must be above zero.")
+    if events.empty_hours * per_hour < FEWEST_FALSE_ALARMS:
+        raise InputError(
+            f"The held-out recordings have {events.empty_hours:.2g} hours with no target, too few to know a rate of "
+            f"{per_hour:g} an hour. That takes {FEWEST_FALSE_ALARMS / per_hour:.3g}: train with more empty time."
+        )
+    is_own, are_true = np.isin(events.labels, labels), np.array(events.are_true, bool)
+    confidences, allowed = np.array(events.confidences), int(events.empty_hours * per_hour)
+    false = np.sort(confidences[is_own & ~are_true])[::-1]
+    return min(round(float(false[allowed]) + 1e-4, 4), 1.0) if len(false) > allowed else 0.0
 
 
 def fit_operating_point(held_out: Predictions, label: str, false_alarm_rate: float) -> OperatingPoint:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from udoppler.core.arrays import Array
+from udoppler.data.groups import folds_by_track
 from udoppler.scoring.metrics import Scores
 
 FOLDS = 10
@@ -26,10 +27,9 @@ def _levels(values: pd.Series, is_name: bool) -> Array:
 def metadata_scores(table: pd.DataFrame, columns: Sequence[str]) -> dict[str, dict[str, Any]]:
     """For each column, the score of guessing from it alone, with the guesses learnt on other tracks."""
     truth, classes = pd.factorize(table["label"], sort=True)
-    track = pd.factorize(table["track"])[0]
     if len(classes) < 2:
         return {}
-    fold = np.random.default_rng(0).permutation(track.max() + 1)[track] % FOLDS
+    fold = folds_by_track(table, FOLDS)
     tracks_of_rarest = table.groupby("label")["track"].nunique().min()
     results = {}
     for column in columns:

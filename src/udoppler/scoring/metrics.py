@@ -24,12 +24,12 @@ def _mean_where_defined(values: list[float] | Array) -> float:
 
 
 class Scores:
-    """`truth` is each row's class number, and `probabilities` is (row, class)."""
+    """`truth` is each row's class number, and `probabilities` is (row, class). A `predicted` of -1 is no class."""
 
-    def __init__(self, truth: Array, probabilities: Array) -> None:
+    def __init__(self, truth: Array, probabilities: Array, predicted: Array | None = None) -> None:
         self.truth, self.probabilities = truth, probabilities
         self.class_count = probabilities.shape[1]
-        self.predicted = probabilities.argmax(1)
+        self.predicted = probabilities.argmax(1) if predicted is None else predicted
         # With two classes, the second is the one to detect. With more, each is in turn.
         self.positives = [1] if self.class_count == 2 else list(range(self.class_count))
 
@@ -59,9 +59,10 @@ class Scores:
         return _mean_where_defined([of(*self.counts(positive, weights)) for positive in self.positives])
 
     def confusion(self, weights: Array) -> Array:
-        """(true class, predicted class)."""
-        count = self.class_count
-        return np.bincount(self.truth * count + self.predicted, weights, count * count).reshape(count, count)
+        """(true class, predicted class), with a last column for no class."""
+        columns = self.class_count + 1
+        cells = self.truth * columns + self.predicted % columns
+        return np.bincount(cells, weights, self.class_count * columns).reshape(-1, columns)
 
     def recall(self, weights: Array) -> Array:
         confusion = self.confusion(weights)
@@ -69,7 +70,7 @@ class Scores:
 
     def precision(self, weights: Array) -> Array:
         confusion = self.confusion(weights)
-        return _share(confusion.diagonal(), confusion.sum(0))
+        return _share(confusion.diagonal(), confusion.sum(0)[:-1])
 
     def accuracy(self, weights: Array) -> float:
         return float(_share(weights @ (self.truth == self.predicted), weights.sum()))
@@ -84,7 +85,7 @@ class Scores:
         band = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
         total, sure, right = (
             np.bincount(band, weights * value, CALIBRATION_BINS)
-            for value in (1, confidence, self.truth == self.predicted)
+            for value in (1, confidence, self.truth == self.probabilities.argmax(1))
         )
         return total, _share(sure, total), _share(right, total)
 
@@ -96,24 +97,20 @@ class Scores:
 def interval(score: Callable[[Array], float], weights: Array, units: Array) -> tuple[float, float] | None:
     """A 95% interval for a score between 0 and 1, from resampling whole `units`.
 
-    Plain percentiles are too narrow with few units or a score near 1. So the bootstrap's variance is turned
-    into an effective number of trials, which goes into Wilson's interval with Student's quantile.
+    Plain percentiles are too narrow with few units or a score near 1. So this is Korn and Graubard's interval for
+    clustered data: the variance gives an effective number of trials, which goes into Clopper and Pearson's.
     """
-    from scipy.special import stdtrit
+    from scipy.special import betaincinv, ndtri, stdtrit
 
     units = np.unique(units, return_inverse=True)[1]
     count, value, rng = int(units.max()) + 1, score(weights), np.random.default_rng(0)
     if count < 2 or np.isnan(value):
         return None
     draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
-    resampled = np.array([value, *(score(weights * draw[units]) for draw in draws)])
-    deviations = resampled - np.nanmean(resampled)
-    variance, trials, freedom = np.nanmean(deviations**2), float(count), count - 1.0
-    if variance > 1e-12 and 0 < value < 1:
-        trials = value * (1 - value) / variance * (count - 1) / count
-        # Skew means that a few units made all the errors, and so that the variance rests on those few.
-        skew = np.nanmean(deviations**3) / variance**1.5
-        freedom = min(freedom, 2 + 3 / max(skew**2, 1e-9))
-    pull = stdtrit(freedom, 0.975) ** 2 / trials
-    centre, half = value + pull / 2, np.sqrt(pull * value * (1 - value) + pull**2 / 4)
-    return max(float((centre - half) / (1 + pull)), 0.0), min(float((centre + half) / (1 + pull)), 1.0)
+    variance = np.nanvar([value, *(score(weights * draw[units]) for draw in draws)]) * count / (count - 1)
+    trials = float(count)
+    if variance > 1e-12 and 0 < value < 1:  # the variance itself rests on few units, which costs some trials
+        trials = value * (1 - value) / variance * (ndtri(0.975) / stdtrit(count - 1, 0.975)) ** 2
+    hits, misses = value * trials, (1 - value) * trials
+    low = betaincinv(hits, misses + 1, 0.025) if hits > 1e-9 else 0.0
+    return float(low), float(betaincinv(hits + 1, misses, 0.975)) if misses > 1e-9 else 1.0

@@ -1,7 +1,7 @@
 """Everything that is said about one set of labelled predictions, as plain JSON values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from udoppler.core.arrays import Array
+from udoppler.core.dataset import Dataset
 from udoppler.core.text import class_numbers
 from udoppler.data.groups import balanced_weights, independent_units, snr_groups
+from udoppler.scoring.decision import Decision
 from udoppler.scoring.metadata import metadata_scores
 from udoppler.scoring.metrics import Scores, interval
 
-BREAKDOWN_COLUMNS = ("site", "sensor", "snr")
+KEPT_COLUMNS = ("label", "track", "site", "subject", "sensor", "day", "snr")
+BREAKDOWN_COLUMNS = ("site", "subject", "sensor", "snr")
 MAX_GROUPS = 40
 
 
@@ -42,18 +45,32 @@ def may_be_chance(summary: dict[str, Any]) -> bool:
     return bool(bounds and bounds[0] <= 1 / scored_classes)
 
 
+def scored_table(dataset: Dataset) -> pd.DataFrame:
+    """What scoring needs of each row, with a `key` by which two models can tell that they scored the same one."""
+    table = dataset.table[dataset.table.columns.intersection(KEPT_COLUMNS)]
+    key = dataset.layout["content"].astype("str") + "@" + dataset.table.get("start", "") + "/" + table["label"]
+    return table.assign(key=key + "#" + key.groupby(key).cumcount().astype("str"))
+
+
 @dataclass(frozen=True)
 class Predictions:
-    """Rows of known classes. With `balanced`, each class and each SNR group within it weighs the same."""
+    """Rows of known classes. With `balanced`, each class and each SNR group within it weighs the same.
+
+    With a `decision`, the answers that are scored are those that `predict` gives. Otherwise the likeliest class is.
+    """
 
     table: pd.DataFrame
     probabilities: Array
     classes: Sequence[str]
     balanced: bool = False
+    presence: Array | None = None
+    decision: Decision | None = None
 
     @cached_property
     def scores(self) -> Scores:
-        return Scores(class_numbers(self.table["label"], self.classes), self.probabilities)
+        presence = np.ones(len(self.table)) if self.presence is None else self.presence
+        predicted = self.decision(self.probabilities, presence) if self.decision else None
+        return Scores(class_numbers(self.table["label"], self.classes), self.probabilities, predicted)
 
     @cached_property
     def weights(self) -> Array:
@@ -66,7 +83,8 @@ class Predictions:
     def where(self, rows: Array) -> "Predictions":
         """The rows picked by a mask or by their numbers."""
         table = self.table.iloc[rows].reset_index(drop=True)
-        return Predictions(table, self.probabilities[rows], self.classes, self.balanced)
+        presence = None if self.presence is None else self.presence[rows]
+        return replace(self, table=table, probabilities=self.probabilities[rows], presence=presence)
 
     def brief(self) -> dict[str, Any]:
         names = ("auc", "balanced_accuracy", "accuracy")

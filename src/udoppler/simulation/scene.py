@@ -12,6 +12,7 @@ PULSE_RATE_HZ = 1600
 CARRIER_HZ = 24e9
 WAVELENGTH_M = LIGHT_SPEED_M_S / CARRIER_HZ
 BACKGROUND = "empty"
+SNR_DB = {"high": (0.0, 14.0), "low": (-9.0, 0.0)}
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Site:
         return cls(rng.uniform(0, 18), rng.uniform(0.02, 0.11), 10 ** rng.uniform(-3, -2.4), offset)
 
 
-def _noise(count: int, rng: np.random.Generator) -> Array:
+def noise(count: int, rng: np.random.Generator) -> Array:
     return rng.normal(0, 0.5**0.5, 2 * count).view(np.complex128)
 
 
@@ -44,7 +45,7 @@ def echo(label: str, time_s: Array, rng: np.random.Generator) -> Array:
 def clutter(site: Site, time_s: Array, rng: np.random.Generator) -> Array:
     speed_m_s = np.fft.fftfreq(len(time_s), 1 / PULSE_RATE_HZ) * WAVELENGTH_M / 2
     density = np.exp(-np.abs(speed_m_s) / (site.clutter_speed_m_s * rng.uniform(0.8, 1.25)))
-    steady = np.fft.ifft(_noise(len(time_s), rng) * np.sqrt(density / density.mean()), norm="ortho")
+    steady = np.fft.ifft(noise(len(time_s), rng) * np.sqrt(density / density.mean()), norm="ortho")
     gusts = np.exp(0.3 * np.sin(time_s * rng.uniform(0.5, 3) + rng.uniform(0, 7)))
     return np.asarray(steady * gusts * 10 ** ((site.clutter_db + rng.normal(0, 3)) / 20))
 
@@ -52,7 +53,7 @@ def clutter(site: Site, time_s: Array, rng: np.random.Generator) -> Array:
 def record(label: str, site: Site, seconds: float, snr_db: float, rng: np.random.Generator) -> Array:
     """Complex samples within full scale. `snr_db` is for each pulse, before the gain of a burst's FFT."""
     time_s = np.arange(round(seconds * PULSE_RATE_HZ)) / PULSE_RATE_HZ
-    signal = clutter(site, time_s, rng) + _noise(len(time_s), rng)
+    signal = clutter(site, time_s, rng) + noise(len(time_s), rng)
     if label != BACKGROUND:
         signal += echo(label, time_s, rng) * 10 ** (snr_db / 20)
     return np.asarray(signal * site.noise_level + site.dc_offset, np.complex64)

@@ -1,11 +1,8 @@
-"""How far along a run is, by steps or by the wall clock, and the learning rate that goes with it."""
+"""How far along a training is, by steps or by the wall clock, and the learning rate that goes with it."""
 
 import math
+import time
 from dataclasses import dataclass
-
-import torch
-from accelerate import Accelerator
-from accelerate.utils import broadcast
 
 WARM_UP_SHARE, DECAY_SHARE = 0.05, 0.6
 AVERAGING_RATE_FACTOR = 0.6
@@ -20,6 +17,10 @@ class Budget:
     started: float = 0.0
     deadline: float = math.inf
 
+    @property
+    def left_s(self) -> float:
+        return self.deadline - time.monotonic()
+
     def advance(self, progress: float, step: int, now: float, step_s: float, reserve_s: float) -> float:
         """Progress, from 0 to 1, after a step. What is left of it is spread over the time that is left."""
         by_steps = step / self.steps
@@ -30,17 +31,10 @@ class Budget:
             return 1.0
         return min(max(by_steps, progress + (1 - progress) * step_s / (step_s + left_s)), 1.0)
 
-    def part(self, now: float, parts_left: int, parts: int) -> "Budget":
-        """One member's share, when `parts_left` of `parts` are still to be trained."""
-        steps = self.steps if math.isinf(self.steps) else max(self.steps // parts, 1)
-        return Budget(steps, now, now + (self.deadline - now) / parts_left)
-
-
-def agree(accelerator: Accelerator, value: float) -> float:
-    """The first process's value, so that all of them stop at the same step whatever their clocks say."""
-    if accelerator.num_processes == 1:
-        return value
-    return float(broadcast(torch.tensor(value, dtype=torch.float64, device=accelerator.device)))
+    def part(self, time_share: float, steps: float) -> "Budget":
+        """That share of the time that is left from now, and at most so many steps, but one at least."""
+        now = time.monotonic()
+        return Budget(steps if math.isinf(steps) else max(int(steps), 1), now, now + time_share * (self.deadline - now))
 
 
 def rate_factor(schedule: str, progress: float) -> float:

@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,82 +22,89 @@ from udoppler.core.files import replacing
 MOST_TIME_SHARE = 1 / 40  # a large network is saved less often, so that saving never takes more than this
 
 
-def flat_copies(tensors: Mapping[str, Tensor], prefix: str = "") -> dict[str, Tensor]:
+def flat_copies(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Tensors as safetensors takes them: on the CPU, contiguous, and sharing no memory."""
-    return {prefix + k: v.detach().to("cpu", copy=True).contiguous() for k, v in tensors.items()}
+    return {name: value.detach().to("cpu", copy=True).contiguous() for name, value in tensors.items()}
 
 
-def section(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
-
-
-def optimizer_tensors(optimizers: list[torch.optim.Optimizer]) -> dict[str, Tensor]:
-    return {
-        f"{number}/{place}/{name}": value
-        for number, optimizer in enumerate(optimizers)
-        for place, state in optimizer.state_dict()["state"].items()
-        for name, value in state.items()
-    }
-
-
-def restore_optimizers(optimizers: list[torch.optim.Optimizer], tensors: Mapping[str, Tensor]) -> None:
-    for key, value in tensors.items():
-        number, place, name = key.split("/")
-        optimizer = optimizers[int(number)]
-        parameter = [p for group in optimizer.param_groups for p in group["params"]][int(place)]
-        # The fused step walks a parameter and its state together, so they must have the same layout.
-        like = torch.empty_like(parameter) if name != "step" else torch.empty((), device=parameter.device)
-        optimizer.state[parameter][name] = like.copy_(value)
-
-
+@dataclass
 class Checkpoints:
-    """`identity` names what must be unchanged for a run to be resumed, such as its data and its recipe."""
+    """Of one run, or with no `out` none at all. `identity` names what must be unchanged for it to be resumed."""
 
-    def __init__(self, out: Path, identity: Mapping[str, str], every_s: float, writes: bool) -> None:
-        self.folder = cache_folder() / CHECKPOINTS / xxhash.xxh3_64_hexdigest(os.fsencode(out.resolve()))
-        self.identity, self.every_s, self.writes = dict(identity), every_s, writes
-        self.next_save = time.monotonic() + every_s
+    out: Path | None = None
+    identity: dict[str, str] = field(default_factory=dict)
+    every_s: float = 10.0
+    writes: bool = True
+    last_saved: float = field(default_factory=time.monotonic)
 
-    def also_require(self, what: str, value: str) -> None:
-        self.identity[what] = value
+    @property
+    def folder(self) -> Path | None:
+        return self.out and cache_folder() / CHECKPOINTS / xxhash.xxh3_64_hexdigest(os.fsencode(self.out.resolve()))
+
+    def discard(self) -> None:
+        if self.folder and self.writes:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Of one of a run's trainings. `is_last` if no other follows, so that its result need not be kept."""
+
+    run: Checkpoints
+    name: str
+    is_last: bool = False
+
+    @property
+    def path(self) -> Path | None:
+        return self.run.folder and self.run.folder / f"{self.name}.safetensors"
 
     @property
     def is_due(self) -> bool:
-        return self.writes and time.monotonic() >= self.next_save
+        return bool(self.run.out) and self.run.writes and time.monotonic() >= self.run.last_saved + self.run.every_s
 
-    def save(self, member: int, tensors: Mapping[str, Tensor], state: Mapping[str, Any]) -> None:
+    def discard_all(self) -> None:
+        self.run.discard()
+
+    def save(self, tensors: Mapping[str, Tensor], state: Mapping[str, Any]) -> None:
+        if not (self.path and self.run.writes):
+            return
         started, tensors = time.monotonic(), flat_copies(tensors)
-        metadata = {"identity": json.dumps(self.identity), "state": json.dumps(state), "checksum": _checksum(tensors)}
-        with replacing(self.folder / f"{member}.safetensors") as draft:
-            draft.write_bytes(safetensors.torch.save(tensors, metadata))
-        self.next_save = time.monotonic() + max(self.every_s, (time.monotonic() - started) / MOST_TIME_SHARE)
+        facts = {"identity": json.dumps(self.run.identity), "state": json.dumps(state), "checksum": _checksum(tensors)}
+        with replacing(self.path) as draft:
+            draft.write_bytes(safetensors.torch.save(tensors, facts))
+        self.run.last_saved = time.monotonic()
+        self.run.last_saved += max((self.run.last_saved - started) / MOST_TIME_SHARE - self.run.every_s, 0)
 
-    def load(self, member: int) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
-        path = self.folder / f"{member}.safetensors"
-        if not path.is_file():
-            return None
+    def save_result(self, tensors: Mapping[str, Tensor], state: Mapping[str, Any]) -> None:
+        if not self.is_last:
+            self.save({name: value for name, value in tensors.items() if name.startswith("weights/")}, state)
+
+    @torch.no_grad()
+    def restore(self, tensors: Mapping[str, Tensor]) -> dict[str, Any]:
+        """Fills `tensors` and returns the state that was saved with them, or nothing."""
+        if not (self.path and self.path.is_file()):
+            return {}
         try:
-            with safetensors.safe_open(path, "pt") as file:
-                metadata, tensors = file.metadata(), {key: file.get_tensor(key) for key in sorted(file.keys())}
-            identity, state = json.loads(metadata["identity"]), json.loads(metadata["state"])
-            changed = [what for what, value in self.identity.items() if identity.get(what) != value]
+            with safetensors.safe_open(self.path, "pt") as file:
+                facts, saved = file.metadata(), {name: file.get_tensor(name) for name in sorted(file.keys())}
+            identity, state = json.loads(facts["identity"]), dict(json.loads(facts["state"]))
+            changed = [what for what, value in self.run.identity.items() if identity.get(what) != value]
             obstacle = f"was made with other settings ({', '.join(changed)})" if changed else None
-            obstacle = obstacle if metadata["checksum"] == _checksum(tensors) else "is damaged"
+            obstacle = obstacle if facts["checksum"] == _checksum(saved) else "is damaged"
         except (safetensors.SafetensorError, ValueError, KeyError):
             obstacle = "is damaged"
         if obstacle:
             log.warning("Not resuming: the checkpoint of an earlier run %s. Starting afresh.", obstacle)
-            return None
-        log.info("Resuming from the checkpoint at step %d.", state["step"])
-        return tensors, state
-
-    def discard(self) -> None:
-        if self.writes:
-            shutil.rmtree(self.folder, ignore_errors=True)
+            self.run.discard()
+            return {}
+        log.info("Resuming from the checkpoint at step %d.", state["steps"])
+        for name, value in saved.items():
+            tensors[name].copy_(value)
+        return state
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> str:
     digest = xxhash.xxh3_64()
-    for key in sorted(tensors):
-        digest.update(tensors[key].reshape(-1).view(torch.uint8).numpy().data)
+    for name in sorted(tensors):
+        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()

@@ -1,21 +1,32 @@
 """Which device to use, and the fast paths that it has."""
 
-import ctypes
-import platform
-from functools import cache
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from udoppler.core.arrays import Array
+from udoppler.core.errors import InputError, unknown
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-KEPT_BYTES = 1 << 30
+Device = str | torch.device | None
 
 
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def choose_device(name: Device = None) -> torch.device:
+    """By default CUDA where there is a device, and otherwise the CPU."""
+    is_there: dict[str, Callable[[], bool]] = {
+        "cpu": lambda: True,
+        "cuda": torch.cuda.is_available,
+        "mps": torch.backends.mps.is_available,
+    }
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    kind, colon, number = str(name).strip().lower().partition(":")
+    if kind not in is_there or (colon and not number.isdecimal()):
+        raise unknown("device", str(name), is_there)
+    if not is_there[kind]() or (kind == "cuda" and int(number or 0) >= torch.cuda.device_count()):
+        raise InputError(f"torch finds no device '{name}' here. Use cpu, or install a build of torch that has it.")
+    return torch.device(kind + colon + number)
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -34,11 +45,3 @@ def to_device(values: Array, device: torch.device) -> Tensor:
     """From pinned memory the copy is queued, so the next batch is gathered while the GPU is still busy."""
     tensor = torch.from_numpy(values)
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
-
-
-@cache
-def reuse_freed_memory() -> None:
-    """Stop glibc from handing large buffers back to the kernel, which must then zero them again at every step."""
-    if platform.libc_ver()[0] == "glibc":
-        for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, KEPT_BYTES)

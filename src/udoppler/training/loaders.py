@@ -16,13 +16,14 @@ from udoppler.core.errors import InputError
 from udoppler.core.files import PathLike
 from udoppler.core.recipe import Flip, Recipe, load_recipe
 from udoppler.core.text import class_numbers
-from udoppler.data.framing import choose_framing
 from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.windows import DOPPLER_FLIP, FLIP_BITS, Catalogue, Framed, Windows
+from udoppler.dsp.align import through_front_end
+from udoppler.frontend.fit import fit_front_end
 from udoppler.nn.classifier import build_feature
-from udoppler.training.hardware import to_device
+from udoppler.training.design import design, usable_rows, with_images
+from udoppler.training.hardware import Device, choose_device
 from udoppler.training.images import ImageSource
-from udoppler.training.resolve import resolve, usable_rows
 
 RecipeLike = Recipe | PathLike
 STREAM_BLOCK_WINDOWS = 64
@@ -40,33 +41,30 @@ class Sample:
 
 
 class _Views:
-    """`like` is the set that the window length, the crop and the classes are measured on."""
+    """`like` is the set that the front end and the classes are fitted on."""
 
     def __init__(
-        self,
-        dataset: Dataset,
-        like: Dataset,
-        recipe: RecipeLike,
-        settings: Mapping[str, Any],
-        device: str | torch.device = "cpu",
+        self, dataset: Dataset, like: Dataset, recipe: RecipeLike, settings: Mapping[str, Any], device: Device = "cpu"
     ) -> None:
-        recipe = load_recipe(recipe, {"learn_presence": False, **settings, "labelled_flips": ()})
-        framing, self.classes = choose_framing(like, recipe), like.classes
-        if dataset is like:
-            dataset.require_labels()
-            dataset = like = dataset[usable_rows(dataset, recipe)]
-        else:
-            like = like[usable_rows(like, recipe)]
+        self.recipe = recipe = load_recipe(recipe, {"learn_presence": False, **settings, "labelled_flips": ()})
+        is_training_set, self.classes = dataset is like, like.classes
+        if is_training_set:
+            like.require_labels()
+        like = like[usable_rows(like, recipe, learns_presence=False)]
         if not len(like):
             raise InputError(f"{like.source} holds no row of any class. Give a set with labelled targets.")
-        self.recipe, self.framed = resolve(recipe, Framed(like, framing)), Framed(dataset, framing)
-        self.catalogue = Catalogue(self.framed, self.recipe.shifts, self.recipe.flips)
-        self.labels = class_numbers(dataset.table["label"], self.classes)
-        feature = build_feature(self.recipe, dataset.radar, framing)
-        self.source = ImageSource(self.framed, feature, torch.device(device), self.recipe.augment)
+        front_end = fit_front_end(like, recipe)
+        self.framed = Framed(through_front_end(like, front_end), front_end.framing)
+        front_end = with_images(front_end, recipe, self.framed)
+        if not is_training_set:
+            self.framed = Framed(through_front_end(dataset, front_end), front_end.framing)
+        self.catalogue = Catalogue(self.framed, recipe.shifts, design(recipe, front_end, 0, like.symmetric).flips)
+        self.labels = class_numbers(self.framed.dataset.table["label"], self.classes)
+        feature = build_feature(front_end, front_end.images[0])
+        self.source = ImageSource(self.framed, feature, choose_device(device), recipe.augment)
 
-    def pairs(self, windows: Windows, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
-        return self.source.images(windows, generator), to_device(self.labels[windows.row], self.source.device)
+    def pairs(self, windows: Windows) -> tuple[Tensor, Tensor]:
+        return self.source.plain(windows, self.labels[windows.row])
 
 
 def batches(
@@ -74,7 +72,7 @@ def batches(
     recipe: RecipeLike = "default",
     *,
     seed: int = 0,
-    device: str | torch.device = "cpu",
+    device: Device = "cpu",
     **settings: Any,
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Endless, shuffled, augmented images (batch, channel, Doppler, time) and their numbers in `dataset.classes`.
@@ -85,10 +83,11 @@ def batches(
     catalogue, balanced = views.catalogue, views.recipe.sampling == "balanced"
     views.source.cache_columns(mirrored=bool((catalogue.flips & DOPPLER_FLIP).any()))
     sampler = Sampler(catalogue, [seed], row_weights(catalogue, balanced) if balanced else None)
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch.Generator(views.source.device).manual_seed(seed)
     size = views.recipe.batch_size
     draws = (sampler.batch(number, DRAWN_BATCHES * size) for number in itertools.count())
-    return (views.pairs(draw[n * size : (n + 1) * size], generator) for draw in draws for n in range(DRAWN_BATCHES))
+    parts = (draw[number * size : (number + 1) * size] for draw in draws for number in range(DRAWN_BATCHES))
+    return (views.source.augmented(windows, views.labels[windows.row], generator) for windows in parts)
 
 
 class OrderedBatches:
@@ -103,7 +102,7 @@ class OrderedBatches:
         recipe: RecipeLike = "default",
         *,
         like: Dataset,
-        device: str | torch.device = "cpu",
+        device: Device = "cpu",
         **settings: Any,
     ) -> None:
         self.dataset = dataset[~dataset.is_background]

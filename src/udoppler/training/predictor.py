@@ -8,22 +8,24 @@ from torch import nn
 from udoppler.core.arrays import Array
 from udoppler.core.card import Card
 from udoppler.core.errors import InputError
-from udoppler.nn.classifier import OwnNetworks, build_module, for_inference
+from udoppler.nn.classifier import build_module, for_inference
+from udoppler.nn.own import OwnNetworks
 from udoppler.training.checkpoint import flat_copies
-from udoppler.training.hardware import default_device, reuse_freed_memory
+from udoppler.training.hardware import Device, choose_device
 
 
 class TorchPredictor:
-    def __init__(self, module: nn.Module, device: torch.device | None = None) -> None:
-        reuse_freed_memory()
-        self.device = device or default_device()
+    def __init__(self, module: nn.Module, device: Device = None) -> None:
+        self.device = choose_device(device)
         self.module = module.to(self.device)
         self.fast = for_inference(self.module)
 
     @classmethod
-    def from_bytes(cls, weights: bytes, card: Card, own: OwnNetworks, source: object) -> "TorchPredictor":
+    def from_bytes(
+        cls, weights: bytes, card: Card, own: OwnNetworks, source: object, device: Device
+    ) -> "TorchPredictor":
         with torch.random.fork_rng([]):
-            module = build_module(card.blueprint, card, own)
+            module = build_module(card.blueprint, card.front_end, len(card.classes), own)
         try:
             module.load_state_dict(safetensors.torch.load(weights))
         except (RuntimeError, safetensors.SafetensorError) as error:
@@ -33,7 +35,7 @@ class TorchPredictor:
                 else "Restore it, or train again."
             )
             raise InputError(f"{source} does not fit the model's network. {cure}") from error
-        return cls(module.eval())
+        return cls(module.eval(), device)
 
     def to_bytes(self) -> bytes:
         return safetensors.torch.save(flat_copies(self.module.state_dict()))

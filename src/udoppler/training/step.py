@@ -2,71 +2,73 @@
 
 from contextlib import nullcontext
 
+import numpy as np
 import torch
-from accelerate import Accelerator
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from udoppler.core.recipe import Recipe
+from udoppler.core.arrays import Array
 from udoppler.nn.classifier import Classifier
 from udoppler.nn.networks.base import Network
-from udoppler.training.hardware import has_bf16, reuse_freed_memory
-from udoppler.training.optimizers import build_optimizers
+from udoppler.training.hardware import has_bf16
+from udoppler.training.optimizer import Optimizer
+from udoppler.training.processes import Processes
 
 PRESENCE_WEIGHT = 0.5
 ABSENT_WEIGHT = 2.0  # windows with no target are few, and a false alarm is costly
 
 
 class Stepper:
-    """`known` marks the classes that the data holds: the others are not trained away when a model is adapted."""
+    """`is_taught` marks the classes that the data holds: the others are not trained away when a model is adapted."""
 
-    def __init__(
-        self, classifier: Classifier, recipe: Recipe, accelerator: Accelerator, known: Tensor | None = None
-    ) -> None:
-        reuse_freed_memory()
-        device, network = accelerator.device, classifier.network
-        self.classifier, self.recipe, self.accelerator = classifier.to(device), recipe, accelerator
-        self.known = None if known is None or known.all() else known.to(device)
-        self.optimizers = build_optimizers(network, recipe)
-        self.network = accelerator.prepare_model(network)
-        self.forward = self.network
+    def __init__(self, classifier: Classifier, processes: Processes, is_taught: Array | None = None) -> None:
+        device, network, recipe = processes.device, classifier.network, classifier.single.recipe
+        self.classifier, self.smoothing, self.outputs = (
+            classifier.to(device),
+            recipe.label_smoothing,
+            classifier.outputs,
+        )
+        self.taught = None
+        if is_taught is not None and not is_taught.all():
+            answers = np.flatnonzero(np.tile(is_taught, len(self.outputs.labelled_flips)))
+            self.taught = torch.tensor(answers, device=device)
         # A user's network may hold an operation that bfloat16 lacks, or that needs more than its three digits.
         allows_bf16 = recipe.precision == "bf16" or (recipe.precision == "auto" and isinstance(network, Network))
         self.use_bf16 = allows_bf16 and has_bf16(device)
+        self.optimizer = Optimizer(network, recipe, torch.bfloat16 if self.use_bf16 else torch.float32)
+        self.network = processes.sharing_gradients(network)
         self.micro_batch = network.cpu_micro_batch if isinstance(network, Network) and device.type == "cpu" else None
-        if isinstance(network, Network) and network.is_launch_bound and recipe.capture_graph and device.type == "cuda":
-            self.forward = torch.compile(self.network, backend="cudagraphs", dynamic=False)
 
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        """The sum over windows. Label -1 is no target: it teaches absence, and an even vote among the classes."""
-        logits, presence = self.classifier.split(outputs)
-        is_target = labels >= 0
-        targets = functional.one_hot(labels.clamp_min(0), logits.shape[1]) * is_target[:, None]
-        if self.known is not None:
-            logits, targets = logits[:, self.known], targets[:, self.known]
-        doubt = torch.where(is_target, self.recipe.label_smoothing, 1.0)[:, None]
+    def loss(self, outputs: Tensor, answers: Tensor) -> Tensor:
+        """The sum over windows. One with no target teaches absence, and an even vote among the answers."""
+        outputs = outputs.reshape(len(answers), -1).float()
+        logits, is_target = self.outputs.answer_logits(outputs), answers >= 0
+        targets = answers[:, None] == torch.arange(logits.shape[1], device=answers.device)
+        if self.taught is not None:
+            logits, targets = logits[:, self.taught], targets[:, self.taught]
+        doubt = torch.where(is_target, self.smoothing, 1.0)[:, None]
         loss = functional.cross_entropy(logits, targets * (1 - doubt) + doubt / logits.shape[1], reduction="sum")
-        if self.recipe.learn_presence:
-            weight = PRESENCE_WEIGHT * torch.where(is_target, 1.0, ABSENT_WEIGHT)
-            loss = loss + functional.binary_cross_entropy_with_logits(
-                presence, is_target.float(), weight, reduction="sum"
-            )
-        return loss
+        if not self.outputs.has_presence:
+            return loss
+        weight, presence = torch.where(is_target, 1.0, ABSENT_WEIGHT), self.outputs.presence_logit(outputs)
+        missed = functional.binary_cross_entropy_with_logits(presence, is_target.float(), weight, reduction="sum")
+        return loss + PRESENCE_WEIGHT * missed
 
-    def __call__(self, images: Tensor, labels: Tensor, rate_factor: float = 1.0) -> Tensor:
-        """Returns the mean loss."""
-        size, total = self.micro_batch or len(images), images.new_zeros(())
+    def backward(self, images: Tensor, answers: Tensor) -> Tensor:
+        """Leaves the gradients of the mean loss, and returns it."""
+        size, total, network = self.micro_batch or len(images), images.new_zeros(()), self.network
         for start in range(0, len(images), size):
             is_last = start + size >= len(images)
-            with nullcontext() if is_last else self.accelerator.no_sync(self.network):
+            waits = isinstance(network, nn.parallel.DistributedDataParallel) and not is_last
+            with network.no_sync() if waits else nullcontext():  # type: ignore[operator]
                 with torch.autocast(images.device.type, torch.bfloat16) if self.use_bf16 else nullcontext():
-                    outputs = self.forward(self.classifier.network_input(images[start : start + size]))
-                loss = self.loss(outputs, labels[start : start + size]) / len(images)
-                self.accelerator.backward(loss)
+                    outputs = network(self.classifier.network_input(images[start : start + size]))
+                loss = self.loss(outputs, answers[start : start + size]) / len(images)
+                loss.backward()
             total += loss.detach()
-        for optimizer in self.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = group["peak_lr"] * rate_factor
-            optimizer.step()
-            optimizer.zero_grad()
         return total
+
+    def __call__(self, images: Tensor, answers: Tensor, rate_factor: float = 1.0) -> Tensor:
+        loss = self.backward(images, answers)
+        self.optimizer.step(rate_factor)
+        return loss

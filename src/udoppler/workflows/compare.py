@@ -15,18 +15,16 @@ from udoppler.core.errors import InputError
 from udoppler.core.files import PathLike, as_path, check_folder_is_ours, replacing
 from udoppler.core.recipe import Recipe, load_recipe
 from udoppler.core.text import class_numbers, to_csv
-from udoppler.data.framing import choose_framing
 from udoppler.data.groups import independent_units
-from udoppler.data.splits import choose_split
+from udoppler.data.splits import PRESET, choose_split
 from udoppler.data.windows import Framed
-from udoppler.dsp.align import align
+from udoppler.dsp.align import through_front_end
 from udoppler.formats.read import read
-from udoppler.runtime.batch import score_rows
+from udoppler.frontend.fit import fit_front_end
 from udoppler.scoring.blending import combine, cross_fitted, fit_weights
 from udoppler.scoring.metrics import interval
-from udoppler.scoring.summary import Predictions, headline
+from udoppler.scoring.summary import Predictions, headline, scored_table
 from udoppler.workflows.ensemble import METHODS, shared_held_out
-from udoppler.workflows.evaluate import held_out_table
 from udoppler.workflows.folder import read_folder
 from udoppler.workflows.ladder import PUBLISHED, RUNGS, Rung
 from udoppler.workflows.model import Data
@@ -35,24 +33,29 @@ from udoppler.workflows.train import train
 STATE, TABLES, CHART, MODELS = "compare.json", ("table.md", "table.csv"), "chart.png", "models"
 TRAINING_SAMPLE_WINDOWS = 256
 PROBE_WINDOWS = 8
+LEAST_LEARNT = 0.2  # of the way from chance to a perfect score, on its own training rows
 SHORTEST_RUNG_S, OVERHEAD_S = 2.0, 1.5
 
 
 class _Study:
-    def __init__(self, dataset: Dataset, test: Dataset | None, out: Path, seed: int) -> None:
-        self.dataset, self.out, self.seed = dataset, out, seed
-        self.split = "organisers" if dataset.layout["is_preset_validation"].any() else "auto"
-        self.framing = choose_framing(dataset, Recipe())
-        in_main = choose_split(dataset, self.split).training & ~dataset.layout["is_extra"] & ~dataset.is_background
+    def __init__(self, dataset: Dataset, test: Dataset | None, out: Path, seed: int, device: str | None) -> None:
+        self.dataset, self.out, self.seed, self.device = dataset, out, seed, device
+        self.split = PRESET if dataset.layout["is_preset_validation"].any() else "auto"
+        self.front_end = fit_front_end(dataset, Recipe())
+        self.framing, chosen = (
+            self.front_end.framing,
+            choose_split(through_front_end(dataset, self.front_end), self.split),
+        )
+        in_main = chosen.first.training & ~chosen.dataset.layout["is_extra"] & ~chosen.dataset.is_background
         rows = np.random.default_rng(0).permutation(np.flatnonzero(in_main))
-        windows_a_row = len(Framed(dataset, self.framing).covering()) / len(dataset)
-        self.sets = {"training": dataset[rows[: max(round(TRAINING_SAMPLE_WINDOWS / windows_a_row), 32)]]}
+        windows_a_row = len(Framed(chosen.dataset, self.framing).covering()) / len(chosen.dataset)
+        self.sets = {"training": chosen.dataset[rows[: max(round(TRAINING_SAMPLE_WINDOWS / windows_a_row), 32)]]}
         if test is not None:
             is_known = class_numbers(test.table["label"], dataset.classes) >= 0
             fresh = test[is_known & ~test.layout["content"].isin(dataset.layout["content"])]
             if not len(fresh):
                 raise InputError(f"{test.source} holds no recording of these classes that is not in the training data.")
-            self.sets["test"] = align(fresh, dataset.radar, self.framing.burst_samples)
+            self.sets["test"] = through_front_end(fresh, self.front_end)
         identity = [dataset.fingerprint, test and test.fingerprint, seed]
         self.state: dict[str, Any] = {"identity": identity, "rungs": {}}
         if (out / STATE).exists():
@@ -72,9 +75,9 @@ class _Study:
         from udoppler.training.predictor import TorchPredictor
         from udoppler.workflows.layers import untrained
 
-        radar = self.dataset.radar
-        predictor = TorchPredictor(untrained(load_recipe(recipe_name), self.dataset.classes, radar, self.framing))
-        inputs = [tensor.numpy() for tensor in example_inputs(radar, self.framing, PROBE_WINDOWS)]
+        network = untrained(load_recipe(recipe_name), len(self.dataset.classes), self.front_end, self.dataset.symmetric)
+        predictor = TorchPredictor(network, self.device)
+        inputs = [tensor.numpy() for tensor in example_inputs(self.front_end, PROBE_WINDOWS)]
         predictor(*inputs)
         started = time.monotonic()
         predictor(*inputs)
@@ -96,25 +99,33 @@ class _Study:
             seed=self.seed,
             split=self.split,
             settings=self.settings(rung),
+            device=self.device,
         )
-        facts = {key: model.card.training[key] for key in ("steps", "windows_seen", "windows_in_a_pass", "seconds")}
+        facts = model.card.training.model_dump(include={"steps", "windows_seen", "windows_in_a_pass", "seconds"})
         replace(model, render_report=None).save(self.out / MODELS / rung.name)
-        scores = {name: score_rows(model.predictor, model.frame(rows))[0].tolist() for name, rows in self.sets.items()}
+        scores = {name: model.answer(model.frame(rows)).probabilities.tolist() for name, rows in self.sets.items()}
         done[rung.name] = facts | scores | {"parameters": model.card.parameters, "spent_s": time.monotonic() - started}
         self.save_state()
 
     def row(self, name: str, facts: dict[str, Any], held_out: Predictions | None) -> dict[str, Any]:
-        row = {"rung": name} | {key: facts[key] for key in ("parameters", "windows_seen", "seconds")}
-        row |= {"training": None, "validation": held_out and replace(held_out, balanced=False).headline_score}
+        row: dict[str, Any] = {"rung": name} | {key: facts[key] for key in ("parameters", "windows_seen", "seconds")}
+        row |= {
+            "training": None,
+            "validation": held_out and replace(held_out, balanced=False, decision=None).headline_score,
+        }
         for part, dataset in self.sets.items():
-            scored = Predictions(held_out_table(dataset), np.array(facts[part]), self.dataset.classes)
+            scored = Predictions(scored_table(dataset), np.array(facts[part]), self.dataset.classes)
             row[part] = scored.headline_score
         if "test" in self.sets:
             score = getattr(scored.scores, headline(len(scored.classes))[0])
             bounds = interval(score, scored.weights, independent_units(scored.table)[1])
             row["test_low"], row["test_high"] = bounds or (None, None)
-        row["note"] = "undertrained" if facts["windows_seen"] < facts.get("windows_in_a_pass", 0) else ""
-        return row | ({"published": PUBLISHED.get(name, "")} if self.split == "organisers" else {})
+        chance = 0.5 if len(self.dataset.classes) == 2 else 1 / len(self.dataset.classes)
+        has_not_learnt = row["training"] < chance + LEAST_LEARNT * (1 - chance)
+        row["note"] = (
+            "undertrained" if has_not_learnt or facts["windows_seen"] < facts.get("windows_in_a_pass", 0) else ""
+        )
+        return row | ({"published": PUBLISHED.get(name, "")} if self.split == PRESET else {})
 
     def table(self) -> pd.DataFrame:
         done = {rung.name: self.state["rungs"][rung.name] for rung in RUNGS if rung.name in self.state["rungs"]}
@@ -138,6 +149,7 @@ def compare(
     minutes: float = 60,
     seed: int = 0,
     started: float | None = None,
+    device: str | None = None,
 ) -> pd.DataFrame:
     """Train every rung and blend the published ones. The same call goes on where an interrupted one stopped."""
     from udoppler.report.ladder import draw_ladder, markdown_table
@@ -150,7 +162,13 @@ def compare(
     dataset = read(data, labels="required")
     if len(dataset.classes) < 2:
         raise InputError(f"{dataset.source} has fewer than two classes. Check its labels.")
-    study = _Study(dataset, None if test is None else read(test, labels="required", one_set=True), out, seed)
+    study = _Study(
+        dataset,
+        None if test is None else read(test, labels="required", one_set=True, defaults=dataset.reading),
+        out,
+        seed,
+        device,
+    )
     deadline = started + 60 * minutes - sum(facts["spent_s"] for facts in study.state["rungs"].values())
     possible = [rung for rung in RUNGS if dataset.radar.kind == "iq" or rung.recipe != "scalogram"]
     left = [rung for rung in possible if rung.name not in study.state["rungs"]]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from udoppler.core.arrays import Array
 from udoppler.core.dataset import Dataset
@@ -11,9 +12,10 @@ from udoppler.core.text import among
 from udoppler.dsp.quality import Quality, measure_quality
 from udoppler.scoring.metadata import metadata_scores
 
-CHECKED_ROWS, CHECKED_SAMPLES, CHECKED_SAMPLES_A_ROW = 2000, 1 << 25, 1 << 20
+CHECKED_ROWS, CHECKED_SAMPLES, CHECKED_SAMPLES_A_ROW = 1000, 1 << 23, 1 << 19
 CLIPPED_SHARE = 0.002
-IDENTIFIERS = ("path", "label", "track", "segment_id", "start", "end")
+IDENTIFIERS = ("label", "track", "start", "end", "confidence", "peak_s", "speed_m_s")
+FORMAT, LENGTH = "the file's format or sample rate", "the recording's length"
 RECEIVER_FAULTS = {
     "has_dead_channel": (
         "dead_channel",
@@ -36,23 +38,32 @@ class Finding:
         return f"{self.text} {self.cure}"
 
 
+def _file_facts(dataset: Dataset) -> dict[str, pd.Series]:
+    samples = dataset.layout[["before", "length", "after"]].sum(axis=1)
+    return {FORMAT: dataset.layout["source_format"].astype("str"), LENGTH: samples.astype("str")}
+
+
+def _confound(column: str, auc: float, where: str) -> Finding:
+    name, cure = f"`{column}`", f"Record every class under each value of `{column}`, and trust only scores within one."
+    if column in (FORMAT, LENGTH):
+        name, cure = column.capitalize(), "The classes were recorded or cut in different ways: treat them all alike."
+    text = f"{name} alone predicts the label{where}, with AUC {auc:.3f}."
+    return Finding("metadata_predicts_label", text, f"A network can learn that in place of the target. {cure}")
+
+
 def find_confounds(dataset: Dataset) -> list[Finding]:
     """Ways to get the label right without looking at the target, worst first."""
-    table = dataset.table[~dataset.is_background & (dataset.table["label"] != "")]
-    # Auxiliary sets can hide a link that the main set has, and some recipes train on that alone.
+    table = dataset.table.assign(**_file_facts(dataset))[~dataset.is_background & (dataset.table["label"] != "")]
+    # Extra sets can hide a link that the main set has, and some recipes train on that alone.
     main = table[~dataset.layout["is_extra"][table.index]]
-    columns = [name for name in table if name not in IDENTIFIERS and not (name == "snr" and "snr_type" in table)]
+    columns = [name for name in table if name not in (*IDENTIFIERS, dataset.id_column)]
+    columns = [name for name in columns if not (name == "snr" and "snr_type" in table)]
     scores = {column: (score, "") for column, score in metadata_scores(table, columns).items()}
     for column, score in (metadata_scores(main, columns) if len(main) < len(table) else {}).items():
         if score["predicts_label"]:
             scores[column] = score, " in the main set"
     findings = [
-        Finding(
-            "metadata_predicts_label",
-            f"`{column}` alone predicts the label{where}, with AUC {score['auc']:.3f}.",
-            f"A network can learn that in place of the target. Record every class under each value of `{column}`, "
-            "and trust only scores measured within one value.",
-        )
+        _confound(column, score["auc"], where)
         for column, (score, where) in sorted(scores.items(), key=lambda item: (item[0] != "site", -item[1][0]["auc"]))
         if score["predicts_label"]
     ]
@@ -109,9 +120,9 @@ def find_receiver_faults(dataset: Dataset) -> list[Finding]:
         text = f"{len(clipped):,} rows are clipped ({_examples(dataset, clipped)})."
         findings.append(Finding("clipping", text, "Clipping adds false Doppler lines: lower the receiver's gain."))
     rows = np.random.default_rng(0).permutation(len(dataset))[:CHECKED_ROWS]
-    sizes = np.minimum(dataset.layout["length"].to_numpy()[rows], CHECKED_SAMPLES_A_ROW)
+    sizes = np.minimum(dataset.layout["length"].to_numpy()[rows], CHECKED_SAMPLES_A_ROW) * dataset.radar.channels
     rows = np.sort(rows[np.cumsum(sizes) <= CHECKED_SAMPLES])
-    qualities: list[Quality] = [measure_quality(dataset.samples(row)[:CHECKED_SAMPLES_A_ROW]) for row in rows]
+    qualities: list[Quality] = [measure_quality(dataset.signals(row)[:CHECKED_SAMPLES_A_ROW]) for row in rows]
     for flag, (kind, what, cure) in RECEIVER_FAULTS.items():
         found = rows[[getattr(quality, flag) for quality in qualities]]
         if len(found) and not (kind == "dead_channel" and dataset.radar.directionless):

@@ -8,12 +8,14 @@ import pandas as pd
 
 from udoppler.core.dataset import Dataset
 from udoppler.core.files import PathLike
+from udoppler.core.front_end import FrontEnd
 from udoppler.core.recipe import Recipe
-from udoppler.data.framing import choose_framing
 from udoppler.data.groups import snr_groups
 from udoppler.data.splits import Split, choose_split
 from udoppler.formats.read import read
+from udoppler.frontend.fit import fit_front_end
 from udoppler.workflows.findings import Finding, find_confounds, find_duplicates, find_overlap, find_receiver_faults
+from udoppler.workflows.model import in_columns
 
 MAX_TABLE_ROWS = 30
 
@@ -21,6 +23,7 @@ MAX_TABLE_ROWS = 30
 @dataclass(frozen=True, repr=False)
 class Inspection:
     dataset: Dataset
+    front_end: FrontEnd
     split: Split
     findings: list[Finding]
 
@@ -31,18 +34,20 @@ class Inspection:
             "tracks": int(dataset.table["track"].nunique()),
             "duration_s": round(float(dataset.layout["length"].sum() / rate), 1) if rate else "unknown (no rate)",
             "radar": str(dataset.radar),
-            "window": choose_framing(dataset, Recipe()).describe(dataset.radar),
+            **self.front_end.facts(),
             "split": self.split.reason,
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
         table = self.dataset.table.assign(snr=snr_groups(self.dataset.table))
-        columns = [name for name in ("site", "sensor", "snr") if name in table and (table[name] != "").any()]
+        columns = [name for name in ("site", "subject", "sensor", "snr") if name in table and (table[name] != "").any()]
+        columns = [name for name in columns if not (name == "subject" and "site" in columns)]
         return {name: self.dataset.counts(table.get(name)) for name in columns or ["rows"]}
 
     def to_dict(self) -> dict[str, Any]:
         return self.facts() | {
             "radar": self.dataset.radar.model_dump(),
+            "front_end": self.front_end.model_dump(mode="json", exclude={"images"}),
             "classes": self.dataset.classes,
             "held_out_by": self.split.held_out_by,
             "counts": {name: table.to_dict("index") for name, table in self.tables().items()},
@@ -50,7 +55,7 @@ class Inspection:
         }
 
     def __repr__(self) -> str:
-        facts = "\n".join(f"{name:11} {value}" for name, value in self.facts().items())
+        facts = in_columns(self.facts())
         tables = [table.to_string(max_rows=MAX_TABLE_ROWS) for table in self.tables().values()]
         findings = "\n".join(f"- {finding.text}\n  {finding.cure}" for finding in self.findings)
         return "\n\n".join([facts, *tables, f"Findings\n{findings}" if findings else "No findings."])
@@ -65,4 +70,4 @@ def inspect(data: Dataset | PathLike, other: Dataset | PathLike | None = None) -
     findings = [*find_confounds(dataset), *find_duplicates(dataset), *find_receiver_faults(dataset)]
     if other is not None:
         findings = [*find_overlap(dataset, read(other)), *findings]
-    return Inspection(dataset, choose_split(dataset), findings)
+    return Inspection(dataset, fit_front_end(dataset, Recipe()), choose_split(dataset), findings)

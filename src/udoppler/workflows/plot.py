@@ -1,26 +1,32 @@
-"""`plot`: a track or one of its segments."""
+"""`plot`: a track, a stretch of it, or one row of each class."""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from udoppler.core.arrays import Array
+from udoppler.core.dataset import Dataset
 from udoppler.core.errors import InputError, unknown
 from udoppler.core.files import PathLike
-from udoppler.core.radar import Framing
-from udoppler.core.recipe import Recipe
+from udoppler.core.recipe import load_recipe
 from udoppler.core.text import plain_spelling
-from udoppler.data.framing import choose_framing
-from udoppler.data.splits import choose_split
+from udoppler.data.splits import TIME, choose_split
 from udoppler.data.windows import Framed
+from udoppler.dsp.align import through_front_end
 from udoppler.formats.read import read
+from udoppler.frontend.fit import fit_front_end
 from udoppler.workflows.model import Data, Model, load
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-VIEWS = ("spectrogram", "scalogram", "augmentations")
+    from udoppler.training.hardware import Device
+
+VIEWS = ("spectrogram", "input", "scalogram", "augmentations")
+MOST_CLASSES = 8
 
 
 def plot(
@@ -31,38 +37,59 @@ def plot(
     segment: str | int | None = None,
     model: Model | PathLike | None = None,
     split: str = "auto",
+    start: float | None = None,
+    end: float | None = None,
+    device: Device = None,
 ) -> Figure:
-    """A Matplotlib figure of a whole track, or of one segment. Rows that `split` holds out are marked."""
+    """A Matplotlib figure of a track or a segment, from `start` to `end` seconds. With neither, one of each class.
+
+    Spans, the rows that `split` holds out, and a model's answers and events are drawn over it.
+    """
     if view not in VIEWS:
         raise unknown("view", view, VIEWS)
-    dataset = read(data)
+    if not 0 <= (start or 0) < (math.inf if end is None else end):
+        raise InputError("The stretch to draw must begin at 0 s or later, and end after it begins.")
+    model = None if model is None else load(model, device=device)
+    dataset = model.read(data) if model else read(data)
+    groups = _choose_rows(dataset, track, segment)
+    if view in ("input", "augmentations"):
+        return _draw_windows(dataset, groups, view, model, start, end)
+
+    from udoppler.report.tracks import Panel, draw_tracks
+
+    chosen = choose_split(dataset, split)
+    is_held_out = np.zeros(len(dataset), bool) if chosen.held_out_by == TIME else chosen.first.held_out
+    panels = []
+    for rows in groups:
+        shown, verdicts, events = dataset[rows], None, None
+        if model:
+            pairs = zip(model.predict(shown)["predicted"], shown.table["label"], strict=True)
+            verdicts = [(g, plain_spelling(g) == plain_spelling(label) if label else None) for g, label in pairs]
+            events = model.detect(shown) if dataset.radar.samples_per_s else None
+        panels.append(Panel(shown, is_held_out[rows], verdicts, events))
+    return draw_tracks(panels, view == "scalogram", start, end)
+
+
+def _choose_rows(dataset: Dataset, track: str | int | None, segment: str | int | None) -> list[Array]:
+    """The rows of each picture."""
     if segment is not None:
         ids = dataset.table[dataset.id_column]
-        rows = np.flatnonzero(ids == str(segment))
-        if not len(rows):
+        if not (ids == str(segment)).any():
             raise unknown("segment", str(segment), ids)
-    elif track is None and dataset.table["track"].nunique() > 1:
-        raise InputError(
-            f"{dataset.source} holds several tracks. Name one, as in `--track {dataset.table['track'][0]}`."
-        )
-    else:
-        rows = dataset.track_rows(dataset.table["track"][0] if track is None else track)
-        is_main = ~dataset.layout["is_extra"].to_numpy()[rows]  # noised twins share their parent's track
-        rows = rows[is_main] if is_main.any() else rows
-    shown, usual = dataset[rows], choose_framing(dataset, Recipe())
-    shortest = int(shown.layout["length"].min()) // usual.burst_samples
-    framing = Framing(burst_samples=usual.burst_samples, window_bursts=max(min(usual.window_bursts, shortest), 8))
-    framed = Framed(shown, framing)
+        return [np.flatnonzero(ids == str(segment))]
+    firsts = dataset.table.drop_duplicates("label").sort_values("label")["track"].unique()[:MOST_CLASSES]
+    groups = [dataset.track_rows(name) for name in (firsts if track is None else [track])]
+    is_main = ~dataset.layout["is_extra"].to_numpy()  # noised twins share their parent's track
+    return [rows[is_main[rows]] if is_main[rows].any() else rows for rows in groups]
 
-    from udoppler.report import tracks as pictures
 
-    if view == "augmentations":
-        return pictures.draw_augmentations(framed)
-    verdicts = None
-    if model is not None:
-        predicted = load(model).predict(shown)["predicted"]
-        pairs = zip(predicted, shown.table["label"], strict=True)
-        verdicts = [
-            (guess, plain_spelling(guess) == plain_spelling(label) if label else None) for guess, label in pairs
-        ]
-    return pictures.draw_track(framed, view == "scalogram", choose_split(dataset, split).validation[rows], verdicts)
+def _draw_windows(
+    dataset: Dataset, groups: list[Array], view: str, model: Model | None, start: float | None, end: float | None
+) -> Figure:
+    from udoppler.report.windows import draw_augmentations, draw_inputs
+    from udoppler.workflows.layers import whole_front_end
+
+    fit = whole_front_end if view == "input" else fit_front_end
+    front_end = model.card.front_end if model else fit(dataset, load_recipe("default"))
+    framed = [Framed(through_front_end(dataset[rows], front_end), front_end.framing) for rows in groups]
+    return draw_inputs(framed, front_end, start, end) if view == "input" else draw_augmentations(framed[0])

@@ -4,9 +4,8 @@ import zipfile
 from pathlib import Path
 
 from udoppler.core.errors import InputError, listing
-from udoppler.core.files import check_file_is_ours, replacing
+from udoppler.core.files import check_replaceable, replacing
 from udoppler.core.text import class_numbers, to_csv
-from udoppler.formats.read import read
 from udoppler.workflows.model import Model
 
 SUBMISSION = "submission.csv"
@@ -18,8 +17,8 @@ def write_predictions(model: Model, data: Path, out: Path) -> int:
     is_zip = out.suffix.lower() == ".zip"
     if not is_zip and out.suffix.lower() != ".csv":
         raise InputError(f"{out} ends in neither .csv nor .zip. Give a name such as predictions.csv.")
-    dataset = read(data, labels="ignored", one_set=True)
-    is_submission = dataset.id_column == "segment_id"
+    dataset = model.read(data, "ignored")
+    is_submission = dataset.id_column != "path"
     submitted = class_numbers([SUBMITTED_CLASS], model.classes)[0]
     if is_zip and not is_submission:
         raise InputError(f"{out}: a submission is made from a MAFAT set, and {data} is not one. Write a .csv.")
@@ -27,11 +26,10 @@ def write_predictions(model: Model, data: Path, out: Path) -> int:
         raise InputError(
             f"A MAFAT prediction is the probability of human, and this model knows {listing(model.classes)}."
         )
-    header = b"segment_id,prediction" if is_submission else b"path,predicted,"
-    check_file_is_ours(out, SUBMISSION.encode() if is_zip else header)
+    check_replaceable(out, [data])
     table = model.predict(dataset)
     if is_submission:
-        table = table[["segment_id"]].assign(prediction=table[f"p_{model.classes[submitted]}"])
+        table = table[[dataset.id_column]].assign(prediction=table[f"p_{model.classes[submitted]}"])
     with replacing(out) as draft:
         if is_zip:
             with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:

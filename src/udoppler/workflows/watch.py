@@ -8,8 +8,7 @@ from udoppler.core.arrays import Array
 from udoppler.core.console import log
 from udoppler.core.errors import InputError
 from udoppler.formats.live import STANDARD_INPUT, open_live
-from udoppler.runtime.events import WindowResult
-from udoppler.runtime.watch import Watcher
+from udoppler.runtime.watch import Watcher, WindowResult
 from udoppler.workflows.model import Model
 
 STALL_GRACE_S = 2.0
@@ -53,24 +52,23 @@ class Watch:
         rate_hz: float | None = None,
         carrier_hz: float | None = None,
         follow: bool = False,
+        events_only: bool = False,
     ) -> None:
         name = "Standard input" if source == STANDARD_INPUT else source
         if not all(0 < value < 1e15 for value in (rate_hz, carrier_hz) if value is not None):
             raise InputError("--rate and --carrier must be above zero, in Hz.")
         try:
-            # A model with no rate to resample to gets what `predict` would give it.
-            decimate = not model.card.radar.pulse_rate_hz
-            self.recording = open_live(source, sample_format, rate_hz, carrier_hz, follow, decimate)
+            self.recording = open_live(source, sample_format, rate_hz, carrier_hz, follow, model.card.front_end.reading)
         except InputError as error:
             raise InputError(str(error) if str(error).startswith(source) else f"{name}: {error}") from error
         for notice in self.recording.notices:
             log.info(notice)
-        self.watcher = Watcher(model.predictor, model.card, self.recording.radar, name)
+        self.watcher = Watcher(model.predictor, model.card, self.recording.radar, name, events_only=events_only)
 
     def __iter__(self) -> Iterator[WindowResult | None]:
         window_s = self.watcher.burst_s * self.watcher.framing.window_bursts
         for chunk in _arrivals(self.recording.chunks, window_s + STALL_GRACE_S):
             yield from [None] if chunk is None else self.watcher.feed(chunk)
         yield from self.watcher.finish()
-        if not self.watcher.first_burst:
-            log.warning("The stream ended before its first window of %.3g s was complete.", window_s)
+        if not self.watcher.shown_until:
+            log.warning("The stream was too short to score: a window lasts %.3g s.", window_s)

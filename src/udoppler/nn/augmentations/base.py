@@ -6,21 +6,40 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from udoppler.nn.floors import floor_beside_notch
+from udoppler.nn.made_up import MadeUp
+from udoppler.nn.spectrum import BurstSpectrum
 
-@dataclass(frozen=True)
+
+@dataclass
 class Batch:
-    columns: Tensor  # (window, burst, Doppler) log power
+    """An augmentation changes it in place. Its windows come in random order, and all draws are on its device."""
+
+    columns: Tensor  # (window, burst, plane, row)
     body_bins: Tensor  # (window, burst)
-    white_noise: Tensor  # (burst, Doppler): a long stretch of noise columns to draw from
-    generator: torch.Generator
+    spectrum: BurstSpectrum
+    made_up: MadeUp
+    generator: torch.Generator | None
 
-    def uniform(self) -> Tensor:
-        """One number between -1 and 1 for each window: (window, 1)."""
-        return (2 * torch.rand(len(self.columns), 1, generator=self.generator) - 1).to(self.columns.device)
+    @property
+    def power(self) -> Tensor:
+        """The planes of log power."""
+        return self.columns[:, :, : self.spectrum.power_planes]
 
-    def draw_noise(self, windows: int) -> Tensor:
-        rows = torch.randint(len(self.white_noise), (windows, self.columns.shape[1]), generator=self.generator)
-        return torch.nn.functional.embedding(rows.to(self.columns.device), self.white_noise)
+    def floor(self, windows: slice = slice(None)) -> Tensor:
+        """(window, 1, plane, 1)."""
+        return floor_beside_notch(self.power[windows].mean(1, keepdim=True))
+
+    def count(self, share: float) -> int:
+        return round(min(share, 1) * len(self.columns))
+
+    def uniform(self, *shape: int) -> Tensor:
+        """Numbers between -1 and 1: (window, *shape)."""
+        return 2 * torch.rand(len(self.columns), *shape, generator=self.generator, device=self.columns.device) - 1
+
+    def some_of(self, bank: Tensor, *shape: int) -> Tensor:
+        """(*shape, ...) drawn from the first axis of `bank`."""
+        return bank[torch.randint(len(bank), shape, generator=self.generator, device=bank.device)]
 
 
-Augmentation = Callable[[Batch, float], Batch]
+Augmentation = Callable[[Batch, float], None]

@@ -1,20 +1,18 @@
-"""Other ranges and receivers: louder, quieter, noisier."""
-
-from dataclasses import replace
+"""Other ranges and receivers: louder, quieter, noisier, nearer or farther."""
 
 import torch
 from torch import Tensor
 
 from udoppler.nn.augmentations.base import Batch
-from udoppler.nn.floors import noise_floor, signed_bins
+from udoppler.nn.floors import distance_from_zero
 
 MOST_ADDED_NOISE = 2.3  # nepers of power over the floor: 10 dB
 NOISE_REACH = 0.6  # nepers: up to here it is the noise, which does not fade
 FADING_KNOTS = (3, 9)  # over time, over speed
 
 
-def gain(batch: Batch, strength: float) -> Batch:
-    return replace(batch, columns=batch.columns + strength * batch.uniform()[..., None])
+def gain(batch: Batch, strength: float) -> None:
+    batch.power.add_(strength * batch.uniform(1, 1, 1))
 
 
 def _tents(positions: Tensor, knots: int) -> Tensor:
@@ -22,22 +20,26 @@ def _tents(positions: Tensor, knots: int) -> Tensor:
     return (1 - (positions[:, None] * (knots - 1) - torch.arange(knots, device=positions.device)).abs()).clamp_min(0)
 
 
-def fading(batch: Batch, strength: float) -> Batch:
+def fading(batch: Batch, strength: float) -> None:
     """Limbs that echo more or less: what stands above the floor is scaled, smoothly over time and speed."""
-    columns = batch.columns
-    windows, bursts, bins = columns.shape
-    knots = torch.randn(windows, *FADING_KNOTS, generator=batch.generator).to(columns.device)
-    over_time = _tents(torch.linspace(0, 1, bursts, device=columns.device), FADING_KNOTS[0])
-    over_speed = _tents(2 * signed_bins(bins, columns.device).abs() / bins, FADING_KNOTS[1])
+    power = batch.power
+    windows, bursts, _, rows = power.shape
+    knots = torch.randn(windows, *FADING_KNOTS, generator=batch.generator, device=power.device)
+    over_time = _tents(torch.linspace(0, 1, bursts, device=power.device), FADING_KNOTS[0])
+    over_speed = _tents(2 * distance_from_zero(power) / rows, FADING_KNOTS[1])
     change = over_time @ ((strength * knots).expm1() @ over_speed.T)
-    above = (columns - (noise_floor(columns.mean(1))[..., None] + NOISE_REACH)).clamp_min_(0)
-    return replace(batch, columns=torch.addcmul(columns, above, change))
+    power.addcmul_((power - (batch.floor() + NOISE_REACH)).clamp_min_(0), change[:, :, None])
 
 
-def noise(batch: Batch, strength: float) -> Batch:
+def noise(batch: Batch, strength: float) -> None:
     """Raise the noise floor in a share `strength` of the windows."""
-    count = round(min(strength, 1) * len(batch.columns))  # the windows come in random order
-    chosen = batch.columns[:count]
-    level = noise_floor(chosen.mean(1)) + MOST_ADDED_NOISE * batch.uniform()[:count]
-    noisy = torch.logaddexp(chosen, batch.draw_noise(count) + level[..., None])
-    return replace(batch, columns=torch.cat([noisy, batch.columns[count:]]))
+    chosen = slice(batch.count(strength))
+    power = batch.power[chosen]
+    level = batch.floor(chosen) + MOST_ADDED_NOISE * batch.uniform(1, 1, 1)[chosen]
+    power.copy_(torch.logaddexp(power, batch.some_of(batch.made_up.noise, *power.shape[:3]) + level))
+
+
+def range_shift(batch: Batch, strength: float) -> None:
+    """Move the target to another range in a share `strength` of the windows, where the radar has gates."""
+    if (plane := batch.spectrum.planes.range_plane) is not None:
+        batch.columns[:, :, plane] += 2 * batch.uniform(1, 1) * (batch.uniform(1, 1).abs() < strength)

@@ -1,13 +1,13 @@
 """What every feature provides."""
 
 from collections.abc import Callable
-from typing import Any
 
 from torch import Tensor, nn
 
-from udoppler.nn.spectrum import BurstSpectrum, bridge_dead_bursts
+from udoppler.nn.flips import flip_columns, flip_pulses
+from udoppler.nn.spectrum import BurstSpectrum, BurstTransform
 
-Sample = Callable[[], tuple[Tensor, Tensor]]
+Change = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # of columns and a tracker's bins
 
 
 class Feature(nn.Module):
@@ -17,16 +17,19 @@ class Feature(nn.Module):
     shared by every shift and flip, and can be augmented. `image` works on a window of columns.
     """
 
-    columns: nn.Module
+    columns: BurstTransform
     ignores_direction = False  # a window and its Doppler mirror give the same image
 
     @property
     def spectrum(self) -> BurstSpectrum | None:
         return self.columns if isinstance(self.columns, BurstSpectrum) else None
 
-    def measure(self, sample: Sample, symmetric: bool) -> dict[str, Any]:
-        """Values for the options that were left open, from the columns and bins that `sample` draws."""
-        return {}
+    def flipped_columns(self, bursts: Tensor, flips: Tensor | int, plain: Tensor | None = None) -> Tensor:
+        """The columns of flipped windows. `plain`, those of the windows as they are, may spare the work."""
+        if self.spectrum:
+            return flip_columns(self.columns(bursts) if plain is None else plain, flips)
+        columns: Tensor = self.columns(flip_pulses(bursts, flips))
+        return columns
 
     def condition(self, columns: Tensor) -> Tensor:
         """A window's columns as augmentations and `image` should find them."""
@@ -36,5 +39,7 @@ class Feature(nn.Module):
         """(window, channel, ..., Doppler, time). It may overwrite `columns`."""
         raise NotImplementedError
 
-    def forward(self, columns: Tensor, body_bins: Tensor) -> Tensor:
-        return self.image(self.condition(bridge_dead_bursts(columns)), body_bins)
+    def forward(self, columns: Tensor, body_bins: Tensor, augment: Change | None = None) -> Tensor:
+        """From columns whose blank bursts are bridged."""
+        columns = self.condition(columns)
+        return self.image(*(augment(columns, body_bins) if augment else (columns, body_bins)))

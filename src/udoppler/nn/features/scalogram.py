@@ -10,11 +10,12 @@ from torch import Tensor
 
 from udoppler.core.arrays import Array
 from udoppler.core.errors import InputError, unknown
-from udoppler.core.radar import Framing, Radar
+from udoppler.core.front_end import Framing
+from udoppler.core.radar import Radar
+from udoppler.nn.axis import signed_bins
 from udoppler.nn.features.base import Feature
 from udoppler.nn.features.spectrogram import standardise
-from udoppler.nn.floors import signed_bins
-from udoppler.nn.spectrum import BurstTransform, organisers_taper
+from udoppler.nn.spectrum import SMALLEST_POWER, BurstTransform, mended_pulses, published_taper
 
 WAVELETS = (*(f"cgau{order}" for order in range(1, 9)), "morl", "mexh")
 WAVELET_POINTS = 1 << 12  # PyWavelets' sampling, so that the two agree
@@ -56,25 +57,41 @@ def wavelet_filters(name: str, scales: tuple[float, ...], pulses: int) -> Array:
 
 
 class BurstWavelets(BurstTransform):
-    """(..., pulse, 2) to log power (..., scale, position)."""
+    """Each burst to log power (..., scale, position), over all its gates and channels."""
 
     taper: Tensor
     filters: Tensor
+    matrix: Tensor
 
     def __init__(self, wavelet: str, scales: tuple[float, ...], pulses: int) -> None:
-        super().__init__(pulses, removes_offset=False)
+        super().__init__()
+        self.power_planes, self.pulses = len(scales), pulses
         filters = torch.from_numpy(wavelet_filters(wavelet, scales, pulses - 2)).to(torch.complex64)
-        self.register_buffer("taper", organisers_taper(pulses).float(), persistent=False)
+        self.register_buffer("taper", published_taper(pulses).float(), persistent=False)
         self.register_buffer("filters", torch.view_as_real(filters / filters.shape[1]), persistent=False)
 
-    def linear(self, bursts: Tensor) -> Tensor:
+    def _filtered(self, pulses: Tensor) -> Tensor:
         filters = torch.view_as_complex(self.filters)
-        spectrum = torch.fft.fft(bursts[..., None, 1:-1] * self.taper, filters.shape[1])
+        spectrum = torch.fft.fft(pulses[..., None, 1:-1] * self.taper, filters.shape[1])
         filtered: Tensor = torch.fft.ifft(spectrum * filters, norm="forward")
         return filtered[..., : len(self.taper)]
 
-    def forward(self, samples: Tensor) -> Tensor:
-        return super().forward(samples).reshape(*samples.shape[:-2], len(self.filters), len(self.taper))
+    def prepare_export(self) -> None:
+        super().prepare_export()
+        of_i = self._filtered(torch.eye(self.pulses, dtype=torch.complex128)).flatten(1)
+        of_i_and_q = torch.cat([of_i, 1j * of_i])
+        self.register_buffer("matrix", torch.stack([of_i_and_q.real, of_i_and_q.imag]).float(), persistent=False)
+
+    def forward(self, bursts: Tensor) -> Tensor:
+        i, q = (part.flatten(-3, -2) for part in mended_pulses(bursts))
+        if self.as_matrix:
+            both, shape = torch.cat([i, q], -1), (*i.shape[:-1], self.power_planes, self.pulses - 2)
+            real, imaginary = ((both @ part).reshape(shape) for part in self.matrix)
+        else:
+            real, imaginary = torch.view_as_real(self._filtered(torch.complex(i, q))).unbind(-1)
+        power = torch.addcmul(real * real, imaginary, imaginary)
+        power = power.squeeze(-3) if power.shape[-3] == 1 else power.mean(-3)
+        return power.clamp_min_(SMALLEST_POWER).log_()
 
 
 class Scalogram(Feature):
@@ -100,13 +117,13 @@ class Scalogram(Feature):
         time, values = mother_wavelet(wavelet)
         frequencies = np.fft.fftfreq(16 * len(time), time[1] - time[0])
         centre = abs(frequencies[np.abs(np.fft.fft(values, len(frequencies))).argmax()])
-        gap = signed_bins(pulses).abs()[:, None] / pulses - centre / torch.tensor(scales)
+        gap = torch.tensor(signed_bins(pulses)).abs()[:, None] / pulses - centre / torch.tensor(scales)
         self.register_buffer("nearest_scale", gap.abs().argmin(1), persistent=False)
 
     def image(self, columns: Tensor, body_bins: Tensor) -> Tensor:
         # The median of every 61st value is as good a floor, and spares sorting them all.
         sample = columns.flatten(1)[:, ::61]
-        median = sample.topk((sample.shape[1] + 1) // 2, largest=False, sorted=False).values.amax(1)
+        median = sample.topk((int(sample.shape[1]) + 1) // 2, largest=False, sorted=False).values.amax(1)
         floor = median[:, None, None] - 2  # log power is twice log magnitude
         scale = self.nearest_scale[body_bins % len(self.nearest_scale)].where(body_bins >= 0, -1)
         is_marked = scale[..., None] == torch.arange(len(self.scales), device=scale.device)

@@ -30,6 +30,8 @@ def plane(shape: Shape) -> tuple[int, int, int]:
 
 def channels_last(images: Tensor) -> Tensor:
     """The layout of the fast convolutions. With one channel, only strides written out in full select it."""
+    if torch.onnx.is_in_onnx_export():
+        return images
     return images.movedim(1, -1).clone(memory_format=torch.contiguous_format).movedim(-1, 1)
 
 

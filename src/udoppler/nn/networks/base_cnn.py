@@ -51,5 +51,5 @@ class BaseCnn(Network):
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self.convolutions(channels_last(images))
-        logits: Tensor = self.dense(maps.movedim(1, -1).flatten(1))
+        logits: Tensor = self.dense(maps.permute(0, *range(2, maps.ndim), 1).flatten(1))
         return logits

@@ -40,7 +40,7 @@ class CausalConv2d(nn.Module):
         return functional.conv2d(padded, weight[..., -taps:], self.bias, 1, (self.kernel // 2, 0), (1, self.dilation))
 
     def forward(self, maps: Tensor) -> Tensor:
-        weight, bursts = self.direction * (self.gain / self._norm()), maps.shape[-1]
+        weight, bursts = self.direction * (self.gain / self._norm()), int(maps.shape[-1])
         half = bursts // 2
         if self._taps(half) + 2 > self._taps(bursts):
             return self._span(maps, weight, 0, bursts)

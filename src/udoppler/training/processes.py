@@ -1,0 +1,54 @@
+"""The processes of one training: one, or those that `torchrun` started."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed, nn
+
+from udoppler.training.hardware import Device, choose_device
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Processes:
+    device: torch.device
+    rank: int = 0
+    count: int = 1
+
+    @staticmethod
+    def join(name: Device = None) -> "Processes":
+        device = choose_device(name)
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+            return Processes(device)
+        if device.type == "cuda":
+            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+            torch.cuda.set_device(device)
+        if not distributed.is_initialized():
+            distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+        return Processes(device, distributed.get_rank(), distributed.get_world_size())
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    def agree(self, value: float) -> float:
+        """The first process's value, so that all of them take the same path whatever their clocks say."""
+        if self.count == 1:
+            return value
+        shared = torch.tensor(float(value), dtype=torch.float64)
+        distributed.broadcast(shared, 0)
+        return float(shared)
+
+    def gather(self, items: list[Item]) -> list[Item]:
+        """Every process's items, in each of them."""
+        if self.count == 1:
+            return items
+        everyones: list[Any] = [None] * self.count
+        distributed.all_gather_object(everyones, items)
+        return [item for own in everyones for item in own]
+
+    def sharing_gradients(self, network: nn.Module) -> nn.Module:
+        return network if self.count == 1 else nn.parallel.DistributedDataParallel(network)
