@@ -30,7 +30,7 @@ class Motion:
 
     loudness_db: Array  # of the amplitudes at all Doppler shifts together, just now
     stir_db: Array  # of the strongest shift, over the last `LONG_S`
-    body_share: Array  # the strongest shift just now, signed, as a share of the highest one
+    body_share: Array  # the strongest shift that stands out just now, signed, as a share of the highest one
     reach_share: Array  # the highest shift at which anything clearly moves
 
     def __len__(self) -> int:
@@ -112,7 +112,7 @@ class MotionMeter:
         power = np.nan_to_num(burst_power(bursts, self.radar), nan=0, posinf=0)
         power = np.maximum(power, DYNAMIC_RANGE * power.max(1, keepdims=True))
         if self.scene is not None:
-            return self._measure(self._over_scene(power))
+            return self._measure(power, self._over_scene(power))
         self.held.append(power)
         return self.finish() if sum(map(len, self.held)) >= self.warm_up_bursts else Motion.joined()
 
@@ -120,10 +120,11 @@ class MotionMeter:
         """What was held back."""
         if not sum(map(len, self.held)):
             return Motion.joined()
-        first, rest = np.split(np.concatenate(self.held), [self.warm_up_bursts])
+        power = np.concatenate(self.held)
+        first, rest = np.split(power, [self.warm_up_bursts])
         self.held, self.unblocked, self.scene = [], [first], np.ones(first.shape[1], np.float32)
         self._update_scene()
-        return self._measure(np.concatenate([first / self.scene, self._over_scene(rest)]))
+        return self._measure(power, np.concatenate([first / self.scene, self._over_scene(rest)]))
 
     def _over_scene(self, power: Array) -> Array:
         ratios = [power[:0]]
@@ -167,7 +168,8 @@ class MotionMeter:
         humps = neighbours(neighbours(scene).min(1)).max(1)
         return np.asarray(scene * np.minimum(1, 2 * self._mirrored(humps) / humps))
 
-    def _measure(self, ratio: Array) -> Motion:
+    def _measure(self, power: Array, ratio: Array) -> Motion:
+        """`ratio` is `power` over the scene."""
         count, bins = ratio.shape
         if not count:
             return Motion.joined()
@@ -187,7 +189,10 @@ class MotionMeter:
         is_reached = long > long_floor * np.float32(10 ** (REACHED_DB / 10))
 
         # Amplitudes are summed, so a body that fills many bins outweighs the thin line of a far one.
-        amplitude = (np.sqrt(short / lower_quartile(short)) - NOISE_AMPLITUDE).clip(0).sum(1)
+        amplitudes = np.sqrt(short / lower_quartile(short))
+        amplitude = (amplitudes - NOISE_AMPLITUDE).clip(0).sum(1)
+        # Limbs may stand out of the scene more than the body does, but they are weaker.
+        stands_out = amplitudes**2 >= amplitudes.max(1, keepdims=True)
 
         def decibels(power: Array) -> Array:
             return np.asarray(np.where(is_dropout, 0, 10 * np.log10(power)).round(2), np.float32)
@@ -195,7 +200,7 @@ class MotionMeter:
         return Motion(
             loudness_db=decibels((1 + amplitude) ** 2),
             stir_db=decibels(long.max(1) / long_floor[:, 0]),
-            body_share=shares[short.argmax(1)],
+            body_share=shares[(power * amplitudes * stands_out).argmax(1)],
             reach_share=(is_reached * np.abs(shares)).max(1),
         )
 

@@ -82,11 +82,10 @@ def draw_tracks(panels: Sequence[Panel], as_scalogram: bool, start_s: float | No
     for number, (panel, strip) in enumerate(zip(panels, strips, strict=True), 1):
         axes = figure.add_subplot(down, across, number)
         image = _draw_scalogram(axes, strip) if as_scalogram else _draw_spectrogram(axes, strip)
-        limits = axes.get_xlim()
+        axes.set_autoscale_on(False)
         _mark_rows(axes, strip, panel)
         if panel.events is not None:
             _mark_events(axes, strip, panel.events)
-        axes.set_xlim(limits)
         axes.set_title(title_of(panel.rows), pad=16 if panel.rows.id_column != "path" else 6)
         figure.colorbar(image, label="Power (dB)", pad=0.01)
     legend = {

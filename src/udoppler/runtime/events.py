@@ -168,7 +168,8 @@ class EventTracker:
         if motion.loudness_db.any():
             peak = first + int(motion.loudness_db.argmax()) + 0.5
         if (span_m_s := self.card.radar.velocity_span_m_s) and motion.stir_db.any():
-            shift = steadiest_shift(self._motion(start - margin, end + margin)[1], self.burst_s)
+            first, around = self._motion(start - margin, end + margin)
+            shift = steadiest_shift(around, start - first, end - first, self.burst_s)
             speed_m_s = round((abs(shift) if self.card.radar.directionless else shift) * span_m_s / 2, 3)
         return Event(label, self._seconds(start), self._seconds(end), confidence, self._seconds(peak), speed_m_s)
 
