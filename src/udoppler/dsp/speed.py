@@ -8,6 +8,7 @@ from udoppler.dsp.motion import Motion
 STRETCH_S = 0.4
 STEADIEST_SHARE = 0.2
 LOUD_ENOUGH = 0.5  # of the top, in dB
+STRAY_FACTOR = 3.0  # so far beyond the usual shift lies interference
 TRAIL_DB = 8.0  # the loudness of a thin line that is still clear
 
 
@@ -24,6 +25,7 @@ def steadiest_shift(motion: Motion, start: int, end: int, burst_s: float) -> flo
     counts[trail] = loudness_db[trail] >= TRAIL_DB
     counts[inside] = loudness_db[inside] >= LOUD_ENOUGH * loudness_db[inside].max()
     shifts = motion.body_share[counts]
+    shifts = shifts[np.abs(shifts) <= STRAY_FACTOR * np.quantile(np.abs(shifts), 0.75)]
 
     stretch_bursts = min(max(round(STRETCH_S / burst_s), 3), len(shifts))
     stretches = sliding_window_view(shifts, stretch_bursts)

@@ -15,6 +15,7 @@ from udoppler.data.splits import Fold, Split
 from udoppler.data.windows import Framed
 from udoppler.frontend.lessons import Lessons
 from udoppler.nn.classifier import Classifier, build_feature
+from udoppler.nn.networks.base import Network
 from udoppler.nn.own import OwnNetwork
 from udoppler.training.adapt import Origin
 from udoppler.training.budget import Budget
@@ -68,7 +69,10 @@ class Task:
         classifier = Classifier(single, self.front_end, len(self.classes), self.own)
         if self.origin:
             self.origin.initialise(classifier, member, self.classes)
-        elif classifier.detector:
+            return classifier
+        if isinstance(classifier.network, Network):
+            classifier.network.load_starting_weights()
+        if classifier.detector:
             classifier.detector.measure_noise()
         return classifier
 

@@ -10,7 +10,9 @@ Shape = tuple[int, ...]
 
 class Network(nn.Module):
     cpu_micro_batch: int | None = None  # this many windows at a time keep its activations in the processor's cache
-    is_launch_bound = False  # so small that a GPU mostly waits for kernels to be launched
+
+    def load_starting_weights(self) -> None:
+        """For a network that does not start from random ones."""
 
     def l2_penalties(self) -> dict[nn.Parameter, float]:
         """The factor on each penalised parameter's sum of squares."""

@@ -31,8 +31,6 @@ class Unit(nn.Sequential):
 
 
 class Residual(Network):
-    is_launch_bound = True
-
     def __init__(self, shape: Shape, outputs: int, *, width: Annotated[int, Field(ge=4, le=256)] = 16) -> None:
         super().__init__()
         channels, bins, bursts = plane(shape)
