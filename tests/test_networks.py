@@ -1,10 +1,13 @@
 import copy
 
 import pytest
+import safetensors.torch
 import torch
+from helpers import tone_folder
 from torch import nn
 from torch.nn import functional
 
+import udoppler
 from udoppler.nn.layers import describe_layers, parameter_count
 from udoppler.nn.networks import NETWORKS
 from udoppler.nn.networks.alexnet import AdaptivePool, GreyConv2d
@@ -86,3 +89,17 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     dropped = Dropout(0.2)(torch.ones(7, 11, 61, 63).to(memory_format=torch.channels_last))
     assert (dropped == 0).float().mean() == pytest.approx(0.2, abs=0.004)
     assert dropped.max() == 1.25
+
+
+def test_the_pretrained_recipe_starts_from_its_folder_and_does_not_need_it_again(tmp_path):
+    source = NETWORKS["resnet18"]((3, 96, 96), 1000)
+    assert parameter_count(source) == 11_689_512  # as published
+    safetensors.torch.save_file(source.state_dict(), tmp_path / "model.safetensors")
+    data, settings = tone_folder(tmp_path / "data", count=2), {"network.weights": str(tmp_path), "batch_size": 4}
+    udoppler.train(data, "pretrained", steps=1, split="none", settings=settings).save(tmp_path / "model")
+    (tmp_path / "model.safetensors").unlink()
+    tuned = udoppler.load(tmp_path / "model").predictor.module.network
+    torch.testing.assert_close(tuned.layer3[1].conv2.weight, source.layer3[1].conv2.weight, atol=2e-4, rtol=0)
+    torch.testing.assert_close(tuned.conv1.weight.sum(1), source.conv1.weight.sum(1), atol=4e-4, rtol=0)
+    with pytest.raises(udoppler.InputError, match=r"network\.weights"):
+        udoppler.train(data, "pretrained", steps=1, settings=settings)

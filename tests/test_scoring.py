@@ -166,3 +166,7 @@ def test_choosing_among_useless_networks_reports_chance_and_a_good_one_wins():
     assert np.mean([scores.probabilities.argmax(1) == truth for scores in reported]) == pytest.approx(0.5, abs=0.03)
     place, scores = choose([trial(0), trial(5), trial(0)], table, truth)
     assert place == 1 and (scores.probabilities.argmax(1) == truth).mean() > 0.9
+
+
+def test_targets_that_no_presence_test_finds_are_never_called_empty():
+    assert fit_presence_threshold(np.r_[np.full(30, 1e-7), np.ones(70)], np.empty(0)) < 1e-7

@@ -16,6 +16,7 @@ SCENE_S, SCENE_QUANTILE = 120.0, 0.2
 BLOCKS_AN_UPDATE = 16
 PIECE_VALUES = 1 << 18
 WIDEST_LINE_BINS = 5
+SKIRT_BINS, SKIRT_SHARE = 33, 3e-3  # a strong line leaks over so many bins, with less than this share of its power
 DYNAMIC_RANGE = 1e-9  # below this share of a burst's strongest bin lies only leakage
 REACHED_DB = 9.0
 NOISE_AMPLITUDE = 2.2  # over the lower quartile: noise seldom passes it
@@ -157,16 +158,16 @@ class MotionMeter:
 
     def _steadied(self, scene: Array) -> Array:
         """Without the dips that so few blocks leave by chance, and without a target that has stayed all along."""
-        reach = WIDEST_LINE_BINS // 2
         ends: Any = "reflect" if is_one_sided(self.radar) else "wrap"
 
-        def neighbours(values: Array) -> Array:
-            return np.lib.stride_tricks.sliding_window_view(np.pad(values, reach, ends), WIDEST_LINE_BINS)
+        def neighbours(values: Array, count: int = WIDEST_LINE_BINS) -> Array:
+            return np.lib.stride_tricks.sliding_window_view(np.pad(values, count // 2, ends), count)
 
-        scene = np.maximum(scene, np.sort(neighbours(scene), axis=1)[:, reach])
+        scene = np.maximum(scene, np.sort(neighbours(scene), axis=1)[:, WIDEST_LINE_BINS // 2])
         # A scene is narrow lines over humps that are alike both ways. A hump on one side is a target.
         humps = neighbours(neighbours(scene).min(1)).max(1)
-        return np.asarray(scene * np.minimum(1, 2 * self._mirrored(humps) / humps))
+        is_skirt = humps < SKIRT_SHARE * neighbours(scene, SKIRT_BINS).max(1)
+        return np.where(is_skirt, scene, scene * np.minimum(1, 2 * self._mirrored(humps) / humps))
 
     def _measure(self, power: Array, ratio: Array) -> Motion:
         """`ratio` is `power` over the scene."""

@@ -1,6 +1,7 @@
 """NumPy's .npy and .npz."""
 
 import math
+import threading
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,9 @@ from udoppler.formats.file_array import FileArray, Transposed
 from udoppler.formats.recording import Recording, check_fits_in_memory
 from udoppler.formats.variables import choose, joined
 
+# NumPy parses a header with `ast`, which in CPython 3.11 fails at random when two threads use it.
+_PARSING = threading.Lock()
+
 
 @dataclass(frozen=True)
 class _Header:
@@ -27,7 +31,8 @@ class _Header:
 def _header(file: IO[bytes]) -> _Header:
     version = np.lib.format.read_magic(file)
     read = np.lib.format.read_array_header_1_0 if version[0] == 1 else np.lib.format.read_array_header_2_0
-    return _Header(*read(file))
+    with _PARSING:
+        return _Header(*read(file))
 
 
 def open_npy(path: Path) -> FileArray | Transposed:
@@ -55,7 +60,7 @@ def read_npz(path: Path, settings: Settings) -> Recording:
     numeric = {name: header for name, header in headers.items() if header.dtype.kind in "iufc"}
     names = list(headers) if is_vendors else choose(numeric, settings)
     check_fits_in_memory(sum(math.prod(headers[name].shape) * headers[name].dtype.itemsize for name in names))
-    with np.load(path, allow_pickle=False) as file:
+    with _PARSING, np.load(path, allow_pickle=False) as file:
         arrays = {name: file[name] for name in names}
     if is_vendors:
         return acconeer.read_a111(arrays, settings)

@@ -150,7 +150,7 @@ class Watcher:
             bursts[inside[batch] != places[batch]] = blank_value(bursts)
             samples = as_floats(bursts).reshape(len(batch), *self.framing.input_shape(self.card.radar))
             probabilities[batch], presence[batch] = self.predictor(samples, np.full((len(batch), window), -1))
-        probabilities, presence = probabilities.round(6), presence.round(6)
+        probabilities, presence = probabilities.round(6), np.maximum(presence.round(6), 1e-6 * is_scored)
         labels, results = labels_of(self.card, self.decide(probabilities, presence)), []
         for number, start in enumerate(starts):
             end = min(start + window, self.kept_from + len(self.bursts))

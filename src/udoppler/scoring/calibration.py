@@ -16,7 +16,8 @@ from udoppler.scoring.metrics import interval
 from udoppler.scoring.summary import Predictions
 
 TEMPERATURES = np.geomspace(0.4, 10, 57)
-PRESENCE_THRESHOLDS = np.geomspace(0.35, 0.35e-4, 25)  # below a half, because training weighs an empty window twice
+# The first is below a half, because training weighs an empty window twice. With the last, no row is empty.
+PRESENCE_THRESHOLDS = np.append(np.geomspace(0.35, 0.35e-4, 25), 1e-8)
 MISS_COST, LOWERING_COST = 3.0, 0.01  # of a target that is called empty, and of each neper lower, beside a false one
 FEWEST_FALSE_ALARMS = 3  # with none in n trials, a rate is still only known to be under 3 / n
 

@@ -24,6 +24,7 @@ from udoppler.training.processes import Processes
 from udoppler.training.step import Stepper
 
 MADE_UP_SHARE = 1 / 10
+MOST_BATCH_VALUES, ALWAYS_ALLOWED_BATCH = 1 << 25, 64  # a network's activations are many times its images
 RECENCY = 4  # step n of N weighs as n³ in the average, which so leans on the last third of a run of any length
 SETTLING_BATCHES = 12  # for the averaged network's batch statistics
 CURVE_POINTS = 10
@@ -63,6 +64,10 @@ class Batches:
     def __init__(self, course: Course, classifier: Classifier, processes: Processes) -> None:
         single, recipe = classifier.single, classifier.single.recipe
         self.course, self.outputs, self.processes, self.size = course, classifier.outputs, processes, recipe.batch_size
+        if self.size > (most := max(MOST_BATCH_VALUES // math.prod(classifier.image_shape), ALWAYS_ALLOWED_BATCH)):
+            raise InputError(
+                f"A batch_size of {self.size:,} is past the limit for these images. Set it to {most:,} or less."
+            )
         self.rows = np.flatnonzero(course.emphasis)
         catalogue = Catalogue(course.source.framed.only(self.rows), recipe.shifts, single.flips + single.labelled_flips)
         weights = None

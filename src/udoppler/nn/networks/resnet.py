@@ -38,7 +38,9 @@ class ResNet18(Network):
         super().__init__()
         self.weights = weights
         self.conv1, self.bn1 = nn.Conv2d(plane(shape)[0], 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
-        stages = (nn.Sequential(Block(max(width // 2, 64), width), Block(width, width)) for width in (64, 128, 256, 512))
+        stages = (
+            nn.Sequential(Block(max(width // 2, 64), width), Block(width, width)) for width in (64, 128, 256, 512)
+        )
         self.layer1, self.layer2, self.layer3, self.layer4 = stages
         self.head = nn.Linear(512, outputs)
 
@@ -56,7 +58,9 @@ class ResNet18(Network):
             given["conv1.weight"] = given["conv1.weight"].sum(1, keepdim=True).repeat(1, channels, 1, 1) / channels
             self.load_state_dict({name: own[name] if name.startswith("head") else given[name] for name in own})
         except (OSError, KeyError, RuntimeError, safetensors.SafetensorError) as error:
-            raise InputError(f"{file} is missing, or is not a ResNet-18 as timm saves it. Check network.weights.") from error
+            raise InputError(
+                f"{file} is missing, or is not a ResNet-18 as timm saves it. Check network.weights."
+            ) from error
 
 
 def _weights_file(name: str) -> Path:
