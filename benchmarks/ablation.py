@@ -14,16 +14,24 @@ import udoppler
 from udoppler.cli.app import parse_settings
 from udoppler.scoring.summary import headline
 
-NO_AUGMENTATION = ("time_stretch", "time_shift", "doppler_scale", "noise", "fading", "spur", "gain")
+NO_AUGMENTATION = (
+    "time_stretch",
+    "time_shift",
+    "doppler_scale",
+    "noise",
+    "fading",
+    "spur",
+    "hum",
+    "range_shift",
+    "gain",
+)
 VARIANTS = [
     "default:",
-    "the organisers' spectrogram: feature=spectrogram",
-    "no clutter removal: feature.remove_clutter=false",
-    "no position channel: feature.position=false",
+    "a plain spectrogram: feature=spectrogram",
+    "no labelled flips: labelled_flips=none",
     "no augmentation: " + " ".join(f"augment.{name}=0" for name in NO_AUGMENTATION),
     "no weight averaging: schedule=anneal",
     "Adam in place of Muon: optimizer=adam",
-    "uniform sampling, main set only: sampling=uniform auxiliary=false",
 ]
 
 
@@ -31,7 +39,7 @@ def score(dataset, validation, settings, steps, seed):
     split = "none" if validation else "auto"
     model = udoppler.train(dataset, steps=steps, seed=seed, split=split, settings={"refit": False} | settings)
     scores = udoppler.evaluate(model, validation) if validation else model.validation
-    return scores[headline(len(model.classes))[0]], model.card.training["seconds"]
+    return scores[headline(len(model.classes))[0]], model.card.training.seconds
 
 
 def main():

@@ -9,46 +9,17 @@ The data is simulated or noise, in a scratch folder with its own cache.
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from harness import COMMAND, in_python, table, timed
 
 HERE = Path(__file__).parent
 MEASURED = ["loader", "scalogram", "base-cnn", "small-alexnet", "alexnet", "tcn"]
 FED, EXPORTS = "loader and base-cnn", ["export", "export with labelled flips"]
-PYTHON, COMMAND = [sys.executable, "-c"], [sys.executable, "-m", "udoppler"]
-
-
-def table(*header):
-    print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
-    return lambda *cells: print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def timed(*command):
-    """Seconds, peak heap in MB, and standard output. Mapped files are not heap: the kernel can drop them."""
-    started, heap_kb = time.perf_counter(), 0
-    with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=subprocess.DEVNULL)
-        status = Path(f"/proc/{process.pid}/status")
-        while process.poll() is None:
-            fields = status.read_text().partition("RssAnon:")[2].split() if status.exists() else []
-            heap_kb = max(heap_kb, int(fields[0]) if fields else 0)
-            time.sleep(0.01)
-        if process.returncode:
-            raise SystemExit(f"Failed: {command}")
-        output.seek(0)
-        return time.perf_counter() - started, heap_kb / 1024, output.read()
-
-
-def in_python(setup, statement):
-    """Seconds for `statement` alone, and the whole process's peak heap."""
-    _, heap_mb, output = timed(*PYTHON, f"import time\n{setup}\nt = time.time()\n{statement}\nprint(time.time() - t)")
-    return float(output), heap_mb
 
 
 def throughput(scratch, args):

@@ -65,16 +65,16 @@ def plain_trainer(name):
 
 
 def our_trainer(name):
-    from udoppler.core.front_end import Framing
+    from udoppler.core.front_end import Framing, FrontEnd
     from udoppler.core.recipe import load_recipe
     from udoppler.formats.mafat import RADAR
-    from udoppler.training.fit import accelerator
+    from udoppler.training.processes import Processes
     from udoppler.training.step import Stepper
     from udoppler.workflows.layers import untrained
 
-    recipe = load_recipe(name, {"learning_rate": 1e-4})
-    classifier = untrained(recipe, ["a", "b"], RADAR, Framing(burst_samples=128, window_bursts=32)).train()
-    return Stepper(classifier, recipe, accelerator()), lambda: classifier.network.eval().for_inference()
+    front_end = FrontEnd(radar=RADAR, framing=Framing(burst_samples=128, window_bursts=32))
+    classifier = untrained(load_recipe(name, {"learning_rate": 1e-4}), 2, front_end).train()
+    return Stepper(classifier, Processes(DEVICE)), lambda: classifier.network.eval().for_inference()
 
 
 def fed_rate(step, stream, seconds):
@@ -97,13 +97,16 @@ def baseline(name, folder, seconds):
 
 def ours(name, folder, seconds):
     import udoppler
+    from udoppler.core.memory import reuse_freed_memory
 
+    if name != "loader":  # as `udoppler train` does; the loader is for a user's own loop
+        reuse_freed_memory()
     if name in plain.NETWORKS:
         return network_rates(*our_trainer(name), seconds)
     dataset = udoppler.read(folder / "set.csv")
     if name.startswith("export"):
         travels = name == "export"  # as walking targets do; the other is for events in place, with labelled flips
-        settings = {"feature.follow_body": travels, "feature.bins": 64}
+        settings = {"feature.follow_body": travels}
         few = replace(dataset[:256], symmetric=travels)
         udoppler.train(few, steps=2, split="none", settings=settings).export(folder / "default.onnx")
         model = udoppler.load(folder / "default.onnx")

@@ -158,10 +158,9 @@ def as_table(starts, lengths):
 def test_matching_agrees_with_mir_eval(seed):
     rng = np.random.default_rng(seed)
     spans, events = (as_table(rng.uniform(0, 12, count), rng.exponential(0.7, count)) for count in (14, 11))
-    near = {
-        event.Index: [span.Index for span in spans.itertuples() if max(span.start - event.end, event.start - span.end) <= 0.25]
-        for event in events.itertuples()
-    }  # fmt: skip
+    starts, ends = (events[[edge]].to_numpy() for edge in ("start", "end"))
+    gaps_s = np.maximum(starts - spans["end"].to_numpy(), spans["start"].to_numpy() - ends)
+    near = {event: np.flatnonzero(gaps <= 0.25).tolist() for event, gaps in enumerate(gaps_s)}
     matched = match_events(spans, events)
     assert (matched >= 0).sum() == len(set(matched) - {-1}) == len(_bipartite_match(near))
     assert all(span in near[event] for event, span in enumerate(matched) if span >= 0)

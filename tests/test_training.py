@@ -205,7 +205,7 @@ def test_adapting_moves_to_the_new_site_and_keeps_the_old(model, unseen, tmp_pat
 
 
 def test_a_new_label_does_not_drop_an_old_class(model, tmp_path):
-    with pytest.raises(udoppler.InputError, match="adds car .* holds no animal"):
+    with pytest.raises(udoppler.InputError, match=r"adds car .* holds no animal"):
         udoppler.train(tones_of(tmp_path, {"car": 0.3, "Human": 0.1}), start_from=model, steps=2)
 
 

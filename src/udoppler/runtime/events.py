@@ -15,7 +15,7 @@ from udoppler.dsp.motion import STIRRING_DB, Motion
 from udoppler.dsp.peaks import Peak, PeakFinder
 from udoppler.dsp.speed import steadiest_shift
 from udoppler.runtime.rows import decision_of
-from udoppler.runtime.runs import Run, RunFinder, Scored
+from udoppler.runtime.runs import HOLD_SHARE, Run, RunFinder, Scored
 from udoppler.runtime.watch import WindowResult
 from udoppler.scoring.decision import NOTHING, WindowScores, pool
 
@@ -89,7 +89,7 @@ class EventTracker:
             first = round(window.start_s / self.burst_s)
             motion = Motion(*np.zeros((4, first + self.window - self.burst_count)))
         presence = 0.0 if sight and sight.is_still and self.rule.needs_motion else window.presence
-        return Scored(first, self._answer(probabilities, presence), probabilities, presence), motion
+        return Scored(first, self._answer(probabilities, presence / HOLD_SHARE), probabilities, presence), motion
 
     def _answer(self, probabilities: Array, presence: float) -> int:
         if not presence or presence < self.decide.presence_threshold:

@@ -7,7 +7,8 @@ import numpy as np
 from udoppler.core.arrays import Array
 from udoppler.scoring.decision import NOTHING, PRESENCE_POWER, Decision
 
-HOLD_SHARE = 0.7  # an open run survives down to this share of the thresholds that opened it
+HOLD_SHARE = 0.7  # a window counts towards a run down to this share of the thresholds
+LEAST_EVIDENCE = 3.5  # presence in thresholds, summed every half window: a faint target must last to open a run
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,13 @@ class RunFinder:
         """Close what is open. A stream that was too short for a run still gives its answer."""
         runs, rival = [self.open] if self.open else [], self.rival
         self.open = self.rival = None
-        return [*runs, rival] if rival and (self._has_lasted(rival) or rival.first == self.first_window) else runs
+        is_whole_stream = rival and rival.first == self.first_window and rival.presence >= self.decision.presence_threshold
+        return [*runs, rival] if rival and (self._has_lasted(rival) or is_whole_stream) else runs
 
     def _has_lasted(self, run: Run) -> bool:
-        return run.last - run.first >= self.window_bursts // 2
+        evidence = run.presence * (1 + 2 * (run.last - run.first) / self.window_bursts)
+        is_enough = evidence >= LEAST_EVIDENCE * self.decision.presence_threshold
+        return is_enough and run.last - run.first >= self.window_bursts // 2
 
     def _is_over(self, run: Run, now: int) -> bool:
         patience = np.clip(run.last - run.first, self.window_bursts - 1, self.PATIENCE * self.window_bursts)
