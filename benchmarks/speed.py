@@ -1,7 +1,8 @@
-"""Time udoppler beside plain baselines, and print Markdown tables. Run it on an idle machine.
+"""Time udoppler beside plain baselines, and print Markdown tables. Run it on an idle Linux machine.
 
-    python benchmarks/speed.py                       # throughput and commands, about six minutes
-    python benchmarks/speed.py scale --mafat FOLDER  # large inputs; needs 5 GB of scratch space, and Linux
+    python benchmarks/speed.py                       # all parts but `scale`, about fifteen minutes
+    python benchmarks/speed.py streams readers       # some parts
+    python benchmarks/speed.py scale --mafat FOLDER  # large inputs; needs 5 GB of scratch space
 
 The data is simulated or noise, in a scratch folder with its own cache.
 """
@@ -15,7 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from harness import COMMAND, in_python, table, timed
+from harness import COMMAND, in_python, table, timed, udoppler_json
+from readers import channels, readers
+from streams import streams
 
 HERE = Path(__file__).parent
 MEASURED = ["loader", "scalogram", "base-cnn", "small-alexnet", "alexnet", "tcn"]
@@ -49,6 +52,8 @@ def commands(scratch, args):
         "export": (["export", model, "--out", onnx], f"u.load('{model}').export('{onnx}')"),
         "plot": (["plot", one, "--out", scratch / "a.png"], f"u.plot('{one}').savefig('{scratch}/b.png')"),
         "watch 1, .onnx": (["watch", onnx, one], f"u.load('{onnx}').watch().feed(u.read('{one}').samples(0))"),
+        "mark 1,000": (["mark", large, "--out", scratch / "m.csv"], f"u.mark('{large}')"),
+        "detect 1,000, .onnx": (["detect", onnx, large, "--out", scratch / "e.csv"], f"u.detect('{onnx}', '{large}')"),
         "inspect 1,000": (["inspect", large], f"u.inspect('{large}')"),
         "evaluate 1,000": (evaluate, f"u.evaluate('{model}', '{large}')"),
         "the same, with a report": ([*evaluate, "--report", page], f"u.evaluate('{model}', '{large}', '{page}')"),
@@ -60,6 +65,20 @@ def commands(scratch, args):
     for name, (arguments, statement) in jobs.items():
         command_s = timed(*COMMAND, *arguments)[0]
         row(name, f"{command_s:.1f}", f"{in_python('import torch, udoppler as u; u.train', statement)[0]:.1f}")
+
+
+def budgets(scratch, args):
+    row, rng = table("`train --minutes 0.5`", "Seconds", "Of which in no step"), np.random.default_rng(0)
+    for classes, takes in ((4, 100), (200, 6)):
+        folder = scratch / str(classes)
+        for label, take in np.ndindex(classes, takes):
+            (folder / str(label)).mkdir(parents=True, exist_ok=True)
+            line = np.exp(2j * np.pi * (label + 1) / (classes + 2) * np.arange(4096))
+            samples = 0.1 * line.view(float).reshape(-1, 2) + rng.normal(0, 0.02, (4096, 2))
+            soundfile.write(folder / str(label) / f"{take}.wav", samples, 1600)
+        seconds = udoppler_json("train", folder, "--out", scratch / "model", "--minutes", 0.5)["wall_s"]
+        step_s = json.loads((scratch / "model/model.json").read_text())["training"]["step_s"]
+        row(f"{classes} classes, {classes * takes:,} recordings", f"{seconds:.1f}", f"{seconds - step_s:.1f}")
 
 
 def read_seconds(path):
@@ -111,15 +130,15 @@ def mafat(scratch, args):
 
 
 def main():
-    parts = {part.__name__: part for part in (throughput, commands, scale)}
+    parts = {part.__name__: part for part in (throughput, commands, budgets, streams, readers, channels, scale)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="{throughput,commands,scale}")
+    parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     parser.add_argument("--mafat", type=Path, help="also time reading and training on this MAFAT folder")
     parser.add_argument("--baseline", help="another script that prints the plain figures as JSON")
     parser.add_argument("--seconds", type=float, default=4, help="for each throughput figure")
     args = parser.parse_args()
     chosen = [parts[name] for name in args.parts] + [mafat] * bool(args.mafat)
-    for part in chosen or [throughput, commands]:
+    for part in chosen or list(parts.values())[:-1]:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["UDOPPLER_CACHE"] = f"{scratch}/cache"
             part(Path(scratch), args)

@@ -6,8 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import torch
-from helpers import mafat_rows, write_mafat
+from helpers import mafat_rows, tone_folder, write_mafat
 
 import udoppler
 from udoppler.core.recipe import built_in_recipes
@@ -58,11 +57,21 @@ def test_a_newer_format_is_refused_by_name(exported, tmp_path):
 
 
 def test_an_export_that_disagrees_is_not_written(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        BurstSpectrum,
-        "prepare_export",
-        lambda self: (setattr(self, "as_matrix", True), self.taper.mul_(torch.rand(128) > 0.5)),
-    )
+    prepare = BurstSpectrum.prepare_export
+    monkeypatch.setattr(BurstSpectrum, "prepare_export", lambda self: (prepare(self), self.steps.mul_(2)))
     with pytest.raises(udoppler.InputError, match="differs from its source"):
         model.export(tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_int8_is_much_smaller_and_answers_alike(model, exported, unseen, tmp_path):
+    model.export(tmp_path / "small.onnx", int8=True)
+    assert 2.5 * (tmp_path / "small.onnx").stat().st_size < exported.stat().st_size
+    small = udoppler.load(tmp_path / "small.onnx").predict(unseen)["p_human"]
+    assert 0 < np.abs(small - model.predict(unseen)["p_human"]).max() < 0.03
+
+
+def test_long_bursts_do_not_put_their_dft_in_the_file(tmp_path):
+    folder = tone_folder(tmp_path / "data", count=2, samples=16384)
+    udoppler.train(folder, steps=1, settings={"burst_pulses": 1024, "window_bursts": 16}).export(tmp_path / "a.onnx")
+    assert (tmp_path / "a.onnx").stat().st_size < 1e6

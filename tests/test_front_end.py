@@ -150,3 +150,15 @@ def test_other_channels_than_the_models_are_refused(tmp_path):
     model = udoppler.train(tmp_path / "two", steps=1, split="none")
     with pytest.raises(udoppler.InputError, match=r"3 channels.* 2"):
         model.predict(tmp_path / "three")
+
+
+def test_a_strong_spur_is_no_body(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(8):
+        body = sum(echo(rng, 0.1 + 0.05 * (number % 2), 0.03, moment) for moment in (0.2, 0.5, 0.8))
+        samples = 0.0003 * body + tone(SAMPLES, -0.3, number, level=0.002, noise_level=0.002)
+        write_wav(tmp_path / "ab"[number % 2] / f"{number}.wav", samples)
+    walkers = udoppler.read(tmp_path)
+    images, _ = next(udoppler.batches(walkers, "default", **{"feature.follow_body": True, "labelled_flips": "none"}))
+    speeds = images[:, -1].mean((1, 2))  # the last channel holds each row's shift
+    assert (speeds > 0).float().mean() > 0.9

@@ -91,11 +91,12 @@ def threshold(
 def export(
     model: Annotated[Path, typer.Argument(help="A model folder.", metavar="MODEL")],
     out: Annotated[Path, output("The .onnx to write.")],
+    int8: Annotated[bool, typer.Option("--int8", help="Store the weights in 8 bits, for a smaller file.")] = False,
     device: DeviceOption = "cpu",
     as_json: JsonOption = False,
 ) -> None:
     """Write one ONNX file, from raw samples to probabilities."""
-    udoppler.load(model, device=device).export(out)
+    udoppler.load(model, device=device).export(out, int8)
     size = out.stat().st_size
     words = f"Wrote {out} ({size / 1e6:.1f} MB), and checked it against {model}"
     show(as_json, {"out": str(out), "bytes": size}, words)

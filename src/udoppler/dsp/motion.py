@@ -167,7 +167,7 @@ class MotionMeter:
         # A scene is narrow lines over humps that are alike both ways. A hump on one side is a target.
         humps = neighbours(neighbours(scene).min(1)).max(1)
         is_skirt = humps < SKIRT_SHARE * neighbours(scene, SKIRT_BINS).max(1)
-        return np.where(is_skirt, scene, scene * np.minimum(1, 2 * self._mirrored(humps) / humps))
+        return np.asarray(scene * np.where(is_skirt, 1, np.minimum(1, 2 * self._mirrored(humps) / humps)))
 
     def _measure(self, power: Array, ratio: Array) -> Motion:
         """`ratio` is `power` over the scene."""

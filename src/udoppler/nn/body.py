@@ -9,6 +9,12 @@ from udoppler.nn.axis import signed_bins
 
 NARROW_WEIGHT = 0.4  # what a narrow line counts for, beside a wide one
 TIE_BREAK = 0.013  # keeps an exact tie from falling differently in different runtimes
+STEADY_DISCOUNT = 0.85
+
+
+def flickering_lift(power: Tensor, floor: Tensor) -> Tensor:
+    """How far (window, burst, Doppler) stands over its floor. What is in every burst, like a spur, counts less."""
+    return power.mean(1) - floor - STEADY_DISCOUNT * (power.amin(1) - floor).clamp_min(0)
 
 
 class BodyFinder(nn.Module):

@@ -85,6 +85,7 @@ class BurstSpectrum(BurstTransform):
 
     taper: Tensor
     centres: Tensor
+    steps: Tensor
     pooling: Tensor | None
 
     def __init__(
@@ -115,6 +116,10 @@ class BurstSpectrum(BurstTransform):
         columns: Tensor = self.planes(self._pooled(sums), SMALLEST_POWER)
         return columns
 
+    def prepare_export(self) -> None:
+        super().prepare_export()
+        self.register_buffer("steps", torch.arange(self.bins).float())  # stored, so that the tracer cannot fold it
+
     def _pooled(self, power: Tensor) -> Tensor:
         return power if self.pooling is None else power @ self.pooling
 
@@ -127,9 +132,7 @@ class BurstSpectrum(BurstTransform):
         if not self.as_matrix:
             spectrum = torch.fft.fft(torch.complex(i * self.taper, q * self.taper))
             return spectrum.real, spectrum.imag
-        # The graph works the matrix out when it is loaded, which keeps it out of the file.
-        steps = self.taper.new_ones(self.bins).cumsum(0) - 1
-        products = steps[:, None] * steps
+        products = self.steps[:, None] * self.steps  # worked out when the graph is loaded, and so not in its file
         angle = (products - self.bins * (products / self.bins).floor()) * (2 * math.pi / self.bins)
         cosine, sine = self.taper[:, None] * angle.cos(), self.taper[:, None] * angle.sin()
         if self.directionless:

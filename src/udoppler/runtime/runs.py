@@ -86,7 +86,9 @@ class RunFinder:
         """Close what is open. A stream that was too short for a run still gives its answer."""
         runs, rival = [self.open] if self.open else [], self.rival
         self.open = self.rival = None
-        is_whole_stream = rival and rival.first == self.first_window and rival.presence >= self.decision.presence_threshold
+        is_whole_stream = (
+            rival and rival.first == self.first_window and rival.presence >= self.decision.presence_threshold
+        )
         return [*runs, rival] if rival and (self._has_lasted(rival) or is_whole_stream) else runs
 
     def _has_lasted(self, run: Run) -> bool:

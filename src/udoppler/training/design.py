@@ -11,7 +11,7 @@ from udoppler.core.front_end import FrontEnd, ImageOptions
 from udoppler.core.recipe import Flip, Recipe
 from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.windows import Catalogue, Framed
-from udoppler.nn.body import BodyFinder
+from udoppler.nn.body import BodyFinder, flickering_lift
 from udoppler.nn.classifier import build_feature
 from udoppler.nn.floors import both_ways_floor, distance_from_zero, floor_beside_notch
 from udoppler.nn.own import OWN_NETWORK
@@ -62,10 +62,10 @@ def with_images(front_end: FrontEnd, recipe: Recipe, framed: Framed) -> FrontEnd
     build_feature(front_end, asked)  # refuses a wrong option
     if asked["name"] != "contrast":
         return front_end.model_copy(update={"images": (asked,)})
-    profiles, body_bins, labels = _mean_spectra(front_end, framed)
-    travels, reach_share = _travel(profiles, body_bins, labels)
-    floors = floor_beside_notch(profiles)[:, 0].numpy()
-    can_follow = not front_end.radar.directionless and profiles.shape[1] <= MOST_FOLLOWED_BINS
+    power, body_bins, labels = _some_spectra(front_end, framed)
+    travels, reach_share = _travel(power, body_bins, labels)
+    floors = floor_beside_notch(power.mean(1))[:, 0].numpy()
+    can_follow = not front_end.radar.directionless and power.shape[2] <= MOST_FOLLOWED_BINS
 
     is_cropped = asked.get("bins") is not None
     around_zero: ImageOptions = {"follow_body": False, "fold": True}
@@ -86,8 +86,8 @@ def with_images(front_end: FrontEnd, recipe: Recipe, framed: Framed) -> FrontEnd
 
 
 @torch.no_grad()
-def _mean_spectra(front_end: FrontEnd, framed: Framed) -> tuple[Tensor, Tensor, Array]:
-    """Mean log power (window, Doppler), a tracker's bins and the labels, of windows drawn evenly from the classes."""
+def _some_spectra(front_end: FrontEnd, framed: Framed) -> tuple[Tensor, Tensor, Array]:
+    """Log power (window, burst, Doppler), a tracker's bins and the labels, of windows drawn evenly by class."""
     dataset, catalogue = framed.dataset, Catalogue(framed, "all", ())
     values = np.prod(front_end.framing.input_shape(front_end.radar))
     count = int(np.clip(MEASURED_VALUES // values, FEWEST_WINDOWS, MEASURED_WINDOWS))
@@ -95,13 +95,13 @@ def _mean_spectra(front_end: FrontEnd, framed: Framed) -> tuple[Tensor, Tensor, 
     source = ImageSource(framed, build_feature(front_end, {"name": "contrast"}), torch.device("cpu"), {})
     step = front_end.framing.batch_windows(front_end.radar)
     parts = [source.columns(windows[at : at + step], windows.row[at : at + step]) for at in range(0, count, step)]
-    profiles = torch.cat([columns[:, :, 0].mean(1) for columns, _, _ in parts])
-    return profiles, torch.cat([bins for _, bins, _ in parts]), dataset.table["label"].to_numpy()[windows.row]
+    power = torch.cat([columns[:, :, 0] for columns, _, _ in parts])
+    return power, torch.cat([bins for _, bins, _ in parts]), dataset.table["label"].to_numpy()[windows.row]
 
 
-def _travel(profiles: Tensor, body_bins: Tensor, labels: Array) -> tuple[Array, float]:
+def _travel(power: Tensor, body_bins: Tensor, labels: Array) -> tuple[Array, float]:
     """Whether each class usually has a body on one side of zero, and how far from it the widest one's limbs reach."""
-    count, lift = profiles.shape[1], profiles - both_ways_floor(profiles)
+    count, lift = power.shape[2], flickering_lift(power, both_ways_floor(power.mean(1)))
     body = BodyFinder(count)(lift, body_bins)
     about_body = lift.gather(1, (torch.arange(count) + body[:, None]) % count).clamp_min(0)
     near_body = about_body[:, distance_from_zero(lift) <= 2].amax(1)

@@ -25,11 +25,12 @@ from udoppler.nn.classifier import burst_shape, classifiers_of, example_inputs, 
 from udoppler.nn.networks.base import Network
 from udoppler.nn.spectrum import BurstTransform
 from udoppler.runtime.onnx import CARD_KEY, TRAINED_ON_KEY, OnnxPredictor
+from udoppler.training.int8 import store_weights_as_int8
 from udoppler.training.predictor import TorchPredictor
 
 PRODUCER = "udoppler"
 OPSET = 18
-TOLERANCE = 1e-3
+TOLERANCE, INT8_TOLERANCE = 1e-3, 0.05
 
 
 class _Graph(nn.Module):
@@ -85,7 +86,8 @@ def _as_onnx(module: nn.Module, card: Card) -> onnx.ModelProto:
     with _quiet_exporter():
         if all(isinstance(part.network, Network) for part in classifiers_of(module)):
             file: Any = io.BytesIO()
-            write(file, dynamic_axes={name: {0: "batch"} for name in inputs + outputs}, dynamo=False)
+            batched = {name: {0: "batch"} for name in inputs + outputs}
+            write(file, dynamic_axes=batched, dynamo=False, do_constant_folding=False)  # or it would store the DFT
             return onnx.load_from_string(file.getvalue())
         try:
             program = write(dynamic_shapes=[{0: torch.export.Dim("batch")}] * len(inputs), verbose=False)
@@ -99,10 +101,14 @@ def _as_onnx(module: nn.Module, card: Card) -> onnx.ModelProto:
     return proto
 
 
-def export(predictor: TorchPredictor, card: Card, trained_on: Array, out: Path) -> None:
+def export(predictor: TorchPredictor, card: Card, trained_on: Array, out: Path, int8: bool) -> None:
     check_replaceable(out)
     predictor = TorchPredictor(copy.deepcopy(predictor.module), "cpu")  # a GPU rounds more coarsely
     proto = _as_onnx(predictor.module, card)
+    for node in proto.graph.node:
+        node.ClearField("name")  # long, and of no use
+    if int8:
+        store_weights_as_int8(proto.graph)
     proto.producer_name, proto.producer_version = PRODUCER, VERSION
     metadata = {
         CARD_KEY: card.exported_json(),
@@ -114,5 +120,5 @@ def export(predictor: TorchPredictor, card: Card, trained_on: Array, out: Path) 
         exported = OnnxPredictor(draft)
         for windows in (_test_windows(card, count) for count in (1, 7)):
             gap = max(np.abs(a - b).max() for a, b in zip(exported(*windows), predictor(*windows), strict=True))
-            if not gap <= TOLERANCE:
+            if not gap <= (INT8_TOLERANCE if int8 else TOLERANCE):
                 raise InputError(f"The exported model differs from its source by {gap:.2g}, so {out} was not written.")

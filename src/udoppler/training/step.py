@@ -14,6 +14,7 @@ from udoppler.training.hardware import has_bf16
 from udoppler.training.optimizer import Optimizer
 from udoppler.training.processes import Processes
 
+CLASS_WEIGHT = 2.0  # of the class under any flip: flips that look alike would otherwise hold up learning
 PRESENCE_WEIGHT = 0.5
 ABSENT_WEIGHT = 2.0  # windows with no target are few, and a false alarm is costly
 
@@ -47,7 +48,12 @@ class Stepper:
         if self.taught is not None:
             logits, targets = logits[:, self.taught], targets[:, self.taught]
         doubt = torch.where(is_target, self.smoothing, 1.0)[:, None]
-        loss = functional.cross_entropy(logits, targets * (1 - doubt) + doubt / logits.shape[1], reduction="sum")
+        targets = targets * (1 - doubt) + doubt / logits.shape[1]
+        loss = functional.cross_entropy(logits, targets, reduction="sum")
+        if (flips := len(self.outputs.labelled_flips)) > 1:
+            class_logits = logits.unflatten(1, (flips, -1)).logsumexp(1)
+            class_targets = targets.unflatten(1, (flips, -1)).sum(1)
+            loss = loss + CLASS_WEIGHT * functional.cross_entropy(class_logits, class_targets, reduction="sum")
         if not self.outputs.has_presence:
             return loss
         weight, presence = torch.where(is_target, 1.0, ABSENT_WEIGHT), self.outputs.presence_logit(outputs)

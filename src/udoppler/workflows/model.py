@@ -132,13 +132,13 @@ class Model:
         contents = Contents(self.card, weights, self.held_out, self.held_out_events, self.trained_on, report)
         write_folder(as_path(folder), contents)
 
-    def export(self, out: PathLike) -> None:
-        """Write one ONNX file, after checking that it agrees with this model."""
+    def export(self, out: PathLike, int8: bool = False) -> None:
+        """Write one ONNX file, after checking that it agrees with this model. `int8` makes it smaller."""
         from udoppler.training.export import export
 
         if as_path(out).suffix.lower() != ".onnx":
             raise InputError(f"{out} does not end in .onnx. Give a name such as model.onnx.")
-        export(self.torch_predictor("exported again"), self.card, self.trained_on, as_path(out))
+        export(self.torch_predictor("exported again"), self.card, self.trained_on, as_path(out), int8)
 
     def layers(self) -> str:
         """Each network's layers, with shapes and parameter counts. Networks that are alike are listed once."""

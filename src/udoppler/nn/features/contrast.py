@@ -10,7 +10,7 @@ from torch.nn import functional
 from udoppler.core.front_end import Framing
 from udoppler.core.radar import Radar
 from udoppler.nn.axis import pooling
-from udoppler.nn.body import BodyFinder
+from udoppler.nn.body import BodyFinder, flickering_lift
 from udoppler.nn.features.base import Feature
 from udoppler.nn.floors import both_ways_floor, clutter_floor, floor_beside_notch, noise_floor, roll_off
 from udoppler.nn.spectrum import BurstSpectrum
@@ -109,7 +109,8 @@ class Contrast(Feature):
         """Power over the clutter as (window, burst, channel, row), and each row's Doppler bin."""
         profile = columns[:, :, : self.powers].mean(1, keepdim=True)
         floor = both_ways_floor(profile) if self.is_pooled else clutter_floor(profile)
-        body = self.body_finder((profile - floor)[:, 0, 0], body_bins)[:, None, None, None]
+        lift = flickering_lift(columns[:, :, 0], floor[:, 0, 0]) if self.is_pooled else (profile - floor)[:, 0, 0]
+        body = self.body_finder(lift, body_bins)[:, None, None, None]
         direction = torch.where(body < 0, -1 if self.approach else 1, 1)
         bins = (body + direction * self.offsets) % self.count
         floor = floor.gather(3, bins.expand(-1, 1, self.powers, -1)) if self.remove_clutter else noise_floor(profile)
