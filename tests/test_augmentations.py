@@ -8,6 +8,7 @@ from helpers import as_window, noise, tone
 from udoppler.core.front_end import Framing
 from udoppler.core.radar import Radar
 from udoppler.nn.augmentations import AUGMENTATIONS, Batch
+from udoppler.nn.augmentations.level import MOST_FADED
 from udoppler.nn.augmentations.warp import retime, scale_doppler
 from udoppler.nn.made_up import made_up
 from udoppler.nn.spectrum import BurstSpectrum
@@ -86,7 +87,8 @@ def test_noise_raises_the_floor_of_its_share_and_leaves_the_target():
 
 def test_fading_changes_the_target_and_leaves_the_noise():
     before, after, _ = augmented("fading", 0.25)
-    assert (after - before)[:, BURSTS, LINE].std() == pytest.approx(0.25 * 7.5, rel=0.35)
+    between_knots = 0.75  # a blend of independent draws varies less than each
+    assert (after - before)[:, BURSTS, LINE].std() == pytest.approx(between_knots * 0.25 * MOST_FADED, rel=0.2)
     assert (after - before)[..., 40:].abs().mean() < 0.06
 
 

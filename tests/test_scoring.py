@@ -122,6 +122,15 @@ def test_the_expected_range_covers_the_next_people(count, spread, widest):
     assert ("so few" in why) == (count == 2)
 
 
+def test_a_few_faultless_recordings_do_not_promise_a_faultless_next_one():
+    def lowest(recordings):
+        recording = np.arange(320) % recordings
+        held_out = binary(recording % 2, recording % 2 * 0.8 + 0.1, recording=recording)
+        return expected_range(held_out, "recording")[0][0]
+
+    assert 0.9 < lowest(8) < 0.98 < lowest(160)
+
+
 def test_without_named_groups_the_range_says_what_it_leaves_out():
     assert (
         "Other people or places are not measured"

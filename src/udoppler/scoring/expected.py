@@ -13,6 +13,7 @@ POOLED_GROUPS = 5
 FEW_GROUPS = 3
 # How much scores differ between groups, in log-odds, before the data says more: and for how many groups that counts.
 USUAL_SPREAD, RECORDINGS_SPREAD, PRIOR_GROUPS = 0.6, 0.25, 3
+CORRELATION_IN_GROUP = 0.1  # rows of one group fail together, so that many faultless ones prove little
 OF_ONE_PLACE = ("recording", "track", "path", "time", "organisers")
 
 
@@ -34,7 +35,8 @@ def expected_range(held_out: Predictions, held_out_by: str) -> tuple[list[float]
     def shrunk(value: float, trials: float) -> float:
         return (value * trials + 0.5) / (trials + 1)
 
-    centre, known = shrunk(score, len(table)), max(len(scores), 1)
+    design_effect = 1 + CORRELATION_IN_GROUP * (len(table) / count - 1)  # Kish's
+    centre, known = shrunk(score, len(table) / design_effect), max(len(scores), 1)
     usual = RECORDINGS_SPREAD if held_out_by in OF_ONE_PLACE else USUAL_SPREAD
     by_luck = min(known / (len(table) * centre * (1 - centre)), 1.0)
     squares = (known - 1) * np.var(logit(shrunk(scores, rows)), ddof=1) if known > 1 else 0
@@ -43,7 +45,7 @@ def expected_range(held_out: Predictions, held_out_by: str) -> tuple[list[float]
     half = stdtrit(freedom, (1 + COVERAGE) / 2) * math.sqrt(variance * (1 / NEXT_GROUPS + 1 / known))
     low, high = expit(logit(centre) + np.array([-half, half]))
     high = 1.0 if (1 - high) * len(table) < 1 else high  # so near that a set of this size may well be faultless
-    return [round(min(float(low), score), 4), round(float(high), 4)], _in_words(held_out_by, count)
+    return [round(min(float(low), score), 4), round(max(float(high), score), 4)], _in_words(held_out_by, count)
 
 
 def _pooled(groups: pd.Series, labels: pd.Series) -> pd.Series:

@@ -8,6 +8,7 @@ from udoppler.nn.floors import distance_from_zero
 
 MOST_ADDED_NOISE = 2.3  # nepers of power over the floor: 10 dB
 NOISE_REACH = 0.6  # nepers: up to here it is the noise, which does not fade
+MOST_FADED = 4.0  # nepers: a floor in a filter's stop band lies far under everything, and all of that must not swing
 FADING_KNOTS = (3, 9)  # over time, over speed
 
 
@@ -28,7 +29,7 @@ def fading(batch: Batch, strength: float) -> None:
     over_time = _tents(torch.linspace(0, 1, bursts, device=power.device), FADING_KNOTS[0])
     over_speed = _tents(2 * distance_from_zero(power) / rows, FADING_KNOTS[1])
     change = over_time @ ((strength * knots).expm1() @ over_speed.T)
-    power.addcmul_((power - (batch.floor() + NOISE_REACH)).clamp_min_(0), change[:, :, None])
+    power.addcmul_((power - (batch.floor() + NOISE_REACH)).clamp_(0, MOST_FADED), change[:, :, None])
 
 
 def noise(batch: Batch, strength: float) -> None:

@@ -12,6 +12,7 @@ from udoppler.core.radar import Radar
 from udoppler.nn.axis import pooling
 from udoppler.nn.body import BodyFinder, flickering_lift
 from udoppler.nn.features.base import Feature
+from udoppler.nn.flips import take_rows
 from udoppler.nn.floors import both_ways_floor, clutter_floor, floor_beside_notch, noise_floor, roll_off
 from udoppler.nn.spectrum import BurstSpectrum
 
@@ -123,7 +124,7 @@ class Contrast(Feature):
         """Each row over its own mean, and its level. Folded, each side of zero has channels of its own."""
         profile = columns[:, :, : self.powers].mean(1, keepdim=True)
         floor = floor_beside_notch(profile) if self.is_pooled else noise_floor(profile)
-        crop = columns.index_select(3, self.offsets % self.count)
+        crop = take_rows(columns, self.offsets % self.count)
         power = torch.maximum(crop[:, :, : self.powers], floor - DEEPEST_BELOW_FLOOR)
         change, contrast = (functional.softplus(power - base) for base in (power.mean(1, keepdim=True), floor))
         level = contrast - 1 if self.level is None else power - self.level
