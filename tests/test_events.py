@@ -14,6 +14,7 @@ from mir_eval.util import match_events as match_onsets
 
 import udoppler
 from udoppler.dsp.motion import Motion
+from udoppler.dsp.peaks import PeakFinder
 from udoppler.dsp.speed import steadiest_shift
 from udoppler.scoring.events import event_summary, match_events, rate_interval
 
@@ -183,3 +184,12 @@ def test_a_vehicles_speed_is_its_own_trails_and_not_the_next_ones(recedes):
     loudness_db = np.r_[np.full(30, 15), np.full(15, 40), np.full(60, 18)]
     motion, event = Motion(loudness_db, loudness_db, shares, shares), (60, 75) if recedes else (30, 45)
     assert steadiest_shift(motion[::-1] if recedes else motion, *event, 0.06) == pytest.approx(0.4, rel=0.03)
+
+
+@pytest.mark.parametrize("tops_db", [(60, 64), (64, 60)])
+def test_a_car_in_the_trail_of_another_is_a_peak_of_its_own(tops_db):
+    loudness_db = np.interp(np.arange(200), [20, 25, 70, 75, 130, 140], [0, tops_db[0], 45, tops_db[1], 45, 0])
+    finder = PeakFinder(depth_db=20, gap_bursts=10, longest_bursts=160, parts=True)
+    first, second = finder.feed(loudness_db)
+    assert (first.top_db, second.top_db) == tops_db
+    assert 22 <= first.start <= 25 and first.end <= second.start and 70 <= second.start <= 75

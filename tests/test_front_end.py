@@ -162,3 +162,15 @@ def test_a_strong_spur_is_no_body(tmp_path):
     images, _ = next(udoppler.batches(walkers, "default", **{"feature.follow_body": True, "labelled_flips": "none"}))
     speeds = images[:, -1].mean((1, 2))  # the last channel holds each row's shift
     assert (speeds > 0).float().mean() > 0.9
+
+
+def test_a_rotor_that_is_a_little_louder_one_way_is_no_travelling_body(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(8):
+        shift = (0.15, 0.3)[number % 2]
+        blades = [np.roll(2 * echo(rng, shift) + echo(rng, -shift), at) for at in range(0, SAMPLES, SAMPLES // 4)]
+        write_wav(
+            tmp_path / "ab"[number % 2] / f"{number}.wav", 0.002 * (sum(blades) + noise(SAMPLES, number)), RATE_HZ
+        )
+    card = udoppler.train(tmp_path, steps=1, split="none").card
+    assert not card.front_end.images[0]["follow_body"]

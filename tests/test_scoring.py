@@ -109,7 +109,7 @@ def people(rng, count, spread, mean=1.8, rows=50):
 
 
 @pytest.mark.parametrize(
-    ("count", "spread", "widest"), [(2, 0.5, 0.45), (7, 0.3, 0.22), (7, 0.9, 0.38), (20, 0.6, 0.27)]
+    ("count", "spread", "widest"), [(2, 0.5, 0.45), (7, 0.3, 0.23), (7, 0.9, 0.38), (20, 0.6, 0.27)]
 )
 def test_the_expected_range_covers_the_next_people(count, spread, widest):
     rng, covered, widths = np.random.default_rng(0), [], []

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -72,7 +73,10 @@ class _Strip:
 
 def title_of(rows: Dataset) -> str:
     labels = ", ".join(plain(label) for label in rows.table["label"].unique()[:4] if label)
-    return f"Track {plain(rows.table['track'][0])}" + (f": {labels}" if labels else "")
+    track = rows.table["track"][0]
+    return f"Track {plain(Path(track).name if Path(track).is_absolute() else track)}" + (
+        f": {labels}" if labels else ""
+    )
 
 
 def draw_tracks(panels: Sequence[Panel], as_scalogram: bool, start_s: float | None, end_s: float | None) -> Picture:

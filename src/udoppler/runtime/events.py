@@ -48,7 +48,7 @@ class EventTracker:
         self.brief = {card.classes.index(name) for name in self.rule.brief_classes}
         self.runs = RunFinder(self.decide, self.window)
         self.longest_peak = LONGEST_PEAK_WINDOWS * self.window
-        self.peaks = PeakFinder(self.rule.depth_db, self.rule.gap_bursts, self.longest_peak)
+        self.peaks = PeakFinder(self.rule.depth_db, self.rule.gap_bursts, self.longest_peak, parts=True)
         self.recent: deque[Scored] = deque(maxlen=(self.longest_peak + 2 * self.window) // self.rule.hop_bursts + 2)
         kept_bursts = max(KEPT_BURSTS, 2 * self.longest_peak + 2 * self.window)
         self.motions: deque[Motion] = deque(maxlen=kept_bursts // self.rule.hop_bursts)

@@ -13,7 +13,7 @@ from udoppler.data.sampling import Sampler, row_weights
 from udoppler.data.windows import Catalogue, Framed
 from udoppler.nn.body import BodyFinder, flickering_lift
 from udoppler.nn.classifier import build_feature
-from udoppler.nn.floors import both_ways_floor, distance_from_zero, floor_beside_notch
+from udoppler.nn.floors import both_ways_floor, distance_from_zero, floor_beside_notch, noise_floor
 from udoppler.nn.own import OWN_NETWORK
 from udoppler.training.images import ImageSource
 
@@ -101,11 +101,15 @@ def _some_spectra(front_end: FrontEnd, framed: Framed) -> tuple[Tensor, Tensor, 
 
 def _travel(power: Tensor, body_bins: Tensor, labels: Array) -> tuple[Array, float]:
     """Whether each class usually has a body on one side of zero, and how far from it the widest one's limbs reach."""
-    count, lift = power.shape[2], flickering_lift(power, both_ways_floor(power.mean(1)))
+    count, profile = power.shape[2], power.mean(1)
+    both_ways = both_ways_floor(profile)
+    lift = flickering_lift(power, both_ways)
     body = BodyFinder(count)(lift, body_bins)
     about_body = lift.gather(1, (torch.arange(count) + body[:, None]) % count).clamp_min(0)
-    near_body = about_body[:, distance_from_zero(lift) <= 2].amax(1)
-    is_on_its_way = ((body.abs() > TRAVELS_BEYOND * count) & (near_body > ONE_WAY_LIFT)).numpy()
+    one_way = about_body[:, distance_from_zero(lift) <= 2].amax(1)
+    # Following a body takes what goes both ways for clutter. Of a rotor, that is most of the signal.
+    lost = (both_ways - noise_floor(profile)).gather(1, body[:, None] % count)[:, 0]
+    is_on_its_way = ((body.abs() > TRAVELS_BEYOND * count) & (one_way > lost.clamp_min(ONE_WAY_LIFT))).numpy()
     travels, reach = [], 0
     for label in np.unique(labels):
         travels.append(is_on_its_way[labels == label].mean() > 0.5)
