@@ -91,6 +91,13 @@ def test_operating_point_matches_theory_or_says_that_it_cannot():
         fit_operating_point(predictions, "b", 1e-4)
 
 
+def test_a_threshold_keeps_clear_of_both_classes_where_it_can():
+    truth = np.arange(200) % 2
+    score = np.where(truth, 0.9, 0.01) + np.random.default_rng(0).uniform(0, 0.01, 200)
+    point = fit_operating_point(binary(truth, score), "b", 0.1)
+    assert point.threshold == pytest.approx(0.46, abs=0.01) and point.detection_rate == 1
+
+
 def test_stacking_finds_the_good_member_and_cross_fitting_earns_nothing_from_noise():
     rng, truth = np.random.default_rng(0), np.arange(400) % 2
     useless = [binary(truth, expit(3 * rng.normal(size=400))) for _ in range(25)]

@@ -74,8 +74,8 @@ class OperatingPoint(Record):
     def __str__(self) -> str:
         low, high = self.detection_interval
         return (
-            f"{self.label} above {self.threshold:.3f} gives {100 * self.false_alarm_rate:g}% false alarms, and detects "
-            f"{self.detection_rate:.1%} ({low:.1%} to {high:.1%}) of held-out rows"
+            f"{self.label} above {self.threshold:.3f} gives at most {100 * self.false_alarm_rate:g}% false alarms, "
+            f"and detects {self.detection_rate:.1%} ({low:.1%} to {high:.1%}) of held-out rows"
         )
 
 

@@ -64,7 +64,7 @@ def fit_least_confidence(events: HeldOutEvents, labels: list[str], per_hour: flo
 
 
 def fit_operating_point(held_out: Predictions, label: str, false_alarm_rate: float) -> OperatingPoint:
-    """The lowest threshold at which at most that share of the other classes' rows lies above it."""
+    """A threshold that at most that share of the other classes' rows lies above, and that misses no more for it."""
     number = int(class_numbers([label], held_out.classes)[0])
     if number < 0:
         raise unknown("class", label, held_out.classes)
@@ -82,7 +82,10 @@ def fit_operating_point(held_out: Predictions, label: str, false_alarm_rate: flo
         )
 
     def threshold(weights: Array) -> float:
-        return float(np.quantile(score, 1 - false_alarm_rate, weights=weights * ~is_target, method="inverted_cdf"))
+        lowest = np.quantile(score, 1 - false_alarm_rate, weights=weights * ~is_target, method="inverted_cdf")
+        # Where classes lie far apart, the lowest is in the thick of the others, and a new site's would pour over it.
+        detected = score[is_target & (weights > 0) & (score > lowest)]
+        return float((lowest + detected.min()) / 2 if len(detected) else lowest)
 
     def detection_rate(weights: Array) -> float:
         if not (weights[is_target].any() and weights[~is_target].any()):
