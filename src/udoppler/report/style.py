@@ -45,7 +45,7 @@ def _font_for(letter: str) -> str | None:
     return next(iter(usual or [name for name, letters in _fonts().items() if ord(letter) in letters]), None)
 
 
-def plain(text: object) -> str:
+def plain(text: object, width: int = LABEL_WIDTH) -> str:
     """A user's text as Matplotlib must be given it: wrapped, with no `$x^$` read as mathematics.
 
     A letter that no installed font has is written as its code, so that labels can still be told apart.
@@ -54,7 +54,7 @@ def plain(text: object) -> str:
     if len(label) > LONGEST_LABEL:
         label = f"{label[: LONGEST_LABEL // 2]}…{label[-LONGEST_LABEL // 2 + 1 :]}"
     label = "".join(letter if _font_for(letter) else f"\\u{ord(letter):04x}" for letter in label)
-    return textwrap.fill(label, LABEL_WIDTH).replace("$", r"\$")
+    return textwrap.fill(label, width).replace("$", r"\$")
 
 
 def series_style(number: int) -> dict[str, Any]:

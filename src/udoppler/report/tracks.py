@@ -16,7 +16,7 @@ from udoppler.core.errors import InputError
 from udoppler.core.front_end import Framing
 from udoppler.dsp.motion import measure_motion
 from udoppler.report.doppler import FLOOR_BELOW_MEDIAN_DB, DopplerAxes, drawn_columns
-from udoppler.report.style import BLUE, GREY, ORANGE, POWER_COLOURS, VERMILION, Picture, plain
+from udoppler.report.style import BLUE, GREY, LONGEST_LABEL, ORANGE, POWER_COLOURS, VERMILION, Picture, plain
 
 MAX_NAMED_ROWS = 24
 FEWEST_BURSTS = 32
@@ -73,10 +73,9 @@ class _Strip:
 
 def title_of(rows: Dataset) -> str:
     labels = ", ".join(plain(label) for label in rows.table["label"].unique()[:4] if label)
-    track = rows.table["track"][0]
-    return f"Track {plain(Path(track).name if Path(track).is_absolute() else track)}" + (
-        f": {labels}" if labels else ""
-    )
+    track = Path(rows.table["track"][0])
+    name = plain(track.name if track.is_absolute() else rows.table["track"][0], width=LONGEST_LABEL)
+    return f"Track {name}" + (f": {labels}" if labels else "")
 
 
 def draw_tracks(panels: Sequence[Panel], as_scalogram: bool, start_s: float | None, end_s: float | None) -> Picture:

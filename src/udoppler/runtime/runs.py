@@ -8,7 +8,7 @@ from udoppler.core.arrays import Array
 from udoppler.scoring.decision import NOTHING, PRESENCE_POWER, Decision
 
 HOLD_SHARE = 0.7  # a window counts towards a run down to this share of the thresholds
-LEAST_EVIDENCE = 3.5  # presence in thresholds, summed every half window: a faint target must last to open a run
+LEAST_EVIDENCE = 2.5  # presence in thresholds, summed every half window: a faint target must last to open a run
 
 
 @dataclass(frozen=True)

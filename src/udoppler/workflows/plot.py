@@ -53,7 +53,7 @@ def plot(
     dataset = model.read(data) if model else read(data)
     groups = _choose_rows(dataset, track, segment)
     if view in ("input", "augmentations"):
-        return _draw_windows(dataset, groups, view, model, start, end)
+        return _draw_windows(dataset, _by_class(dataset, groups), view, model, start, end)
 
     from udoppler.report.tracks import Panel, draw_tracks
 
@@ -81,6 +81,15 @@ def _choose_rows(dataset: Dataset, track: str | int | None, segment: str | int |
     groups = [dataset.track_rows(name) for name in (firsts if track is None else [track])]
     is_main = ~dataset.layout["is_extra"].to_numpy()  # noised twins share their parent's track
     return [rows[is_main[rows]] if is_main[rows].any() else rows for rows in groups]
+
+
+def _by_class(dataset: Dataset, groups: list[Array]) -> list[Array]:
+    """A track may hold several classes, and a window shows one."""
+    labels, first = dataset.table["label"].to_numpy(), dict[str, Array]()
+    for rows in groups:
+        for label in dict.fromkeys(labels[rows]):
+            first.setdefault(label, rows[labels[rows] == label])
+    return list(first.values())[:MOST_CLASSES]
 
 
 def _draw_windows(
