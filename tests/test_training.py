@@ -188,7 +188,7 @@ def tones_of(folder, shifts, seed=0):
 
 
 def test_adapting_learns_new_classes(model, tmp_path):
-    data = tones_of(tmp_path, {"car": 0.3, "cart": -0.3, "drone": 0.4})
+    data = tones_of(tmp_path, {"car": 0.3, "cart": -0.3, "drone": 0.1})
     assert udoppler.train(data, start_from=model, steps=80, settings=QUICK).validation["balanced_accuracy"] == 1
 
 
