@@ -123,6 +123,9 @@ def watch(
     device: DeviceOption = None,
 ) -> None:
     """Classify a stream, and print JSON lines."""
+    # Before NumPy and torch load: their idle threads would spin between chunks, and burn a core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from udoppler.workflows.watch import Watch
 
     loaded, timeline, status, events = udoppler.load(model, device=device), None, 0, events or early
