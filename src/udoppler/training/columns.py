@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from udoppler.core.arrays import Array
 from udoppler.core.cache_folder import cache_folder, writing_cache
@@ -101,9 +100,7 @@ class ColumnTable:
 
     def __getitem__(self, places: Tensor) -> tuple[Tensor, Tensor]:
         """Columns (window, burst, plane, row) and the tracker's bins (window, burst)."""
-        # Bags of one: unlike `embedding`, this fetches rows ahead of their use.
-        if places.is_cpu:
-            columns = functional.embedding_bag(places.reshape(-1, 1), self.columns, mode="sum")
-        else:
-            columns = self.columns[places]
-        return columns.view(*places.shape, *self.column_shape), self.body_bins[places].long()
+        # In huge pages: fresh small ones for each batch would cost more than the look-up.
+        columns = empty_table((places.numel(), self.columns.shape[1]), self.device)
+        torch.index_select(self.columns, 0, places.flatten(), out=columns)
+        return columns.view(*places.shape, *self.column_shape), self.body_bins.take(places).long()
