@@ -79,7 +79,7 @@ def list_manifest(path: Path) -> Listing:
     for number in table.cells.index[table.cells["path"] == ""]:
         found.faults[number] = "it has no path. Fill it in, or delete the row."
     if has_spans := bool({"start", "end"} & set(table.cells)):
-        for number, start, end in table.cells.reindex(columns=["start", "end"]).fillna("").astype("str").itertuples():
+        for number, start, end in table.cells.reindex(columns=["start", "end"]).astype("str").fillna("").itertuples():
             try:
                 span = parse_seconds(start, table.separator), parse_seconds(end, table.separator)
                 if span[0] >= span[1]:

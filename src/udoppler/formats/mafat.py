@@ -93,7 +93,7 @@ def describe(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     flags = table.get("snr_type", pd.Series("", table.index)).str.lower()
     table["snr"] = flags.map(SNR_GROUPS).fillna(flags)
     same_run = (
-        table.reindex(columns=["track", "site", "sensor", "day", "label"]).fillna("").astype("str").assign(flags=flags)
+        table.reindex(columns=["track", "site", "sensor", "day", "label"]).astype("str").fillna("").assign(flags=flags)
     )
     order = np.argsort(ids.to_numpy(), kind="stable")
     starts_run = (same_run.iloc[order] != same_run.iloc[order].shift()).any(axis=1) | (ids.iloc[order].diff() != 1)

@@ -1,5 +1,6 @@
 """The processes of one training: one, or those that `torchrun` started."""
 
+import atexit
 import os
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,6 +11,12 @@ from torch import distributed, nn
 from udoppler.training.hardware import Device, choose_device
 
 Item = TypeVar("Item")
+
+
+def _leave() -> None:
+    """The group's threads must end before Python does, or the process can abort after its work is done."""
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Processes:
             torch.cuda.set_device(device)
         if not distributed.is_initialized():
             distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+            atexit.register(_leave)
         return Processes(device, distributed.get_rank(), distributed.get_world_size())
 
     @property
