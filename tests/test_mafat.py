@@ -73,6 +73,11 @@ def test_organisers_split_drops_the_twins_of_validation_rows(tmp_path):
     assert set(training.table["segment_id"].astype(int) % 1_000_000) == set(range(72)) - held
 
 
+def test_a_model_is_drawn_over_a_folder_of_several_sets(download):
+    figure = udoppler.plot(download, model=udoppler.train(download, "base-cnn", steps=2))
+    assert any(text.get_text().startswith(("✓", "✗")) for axes in figure.axes for text in axes.texts)
+
+
 def test_submission_has_each_id_in_input_order(download, tmp_path):
     model = udoppler.train(download, "base-cnn", steps=40)
     write_predictions(model, download / "MAFAT RADAR Challenge - Public Test Set V1.csv", tmp_path / "submission.zip")

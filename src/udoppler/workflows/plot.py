@@ -50,7 +50,7 @@ def plot(
     if not 0 <= (start or 0) < (math.inf if end is None else end):
         raise InputError("The stretch to draw must begin at 0 s or later, and end after it begins.")
     model = None if model is None else load(model, device=device)
-    dataset = model.read(data) if model else read(data)
+    dataset = read(data, defaults=model.card.front_end.reading if model else None)
     groups = _choose_rows(dataset, track, segment)
     if view in ("input", "augmentations"):
         return _draw_windows(dataset, _by_class(dataset, groups), view, model, start, end)
