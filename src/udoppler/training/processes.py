@@ -1,8 +1,10 @@
 """The processes of one training: one, or those that `torchrun` started."""
 
 import atexit
+import gc
 import os
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -17,6 +19,7 @@ def _leave() -> None:
     """The group's threads must end before Python does, or the process can abort after its work is done."""
     if distributed.is_initialized():
         distributed.destroy_process_group()
+        gc.collect()  # a finished network's wrapper still holds the group
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Processes:
             device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
             torch.cuda.set_device(device)
         if not distributed.is_initialized():
+            import_module("torch.distributed.nn")  # imported later, its default arguments would keep the group alive
             distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
             atexit.register(_leave)
         return Processes(device, distributed.get_rank(), distributed.get_world_size())
