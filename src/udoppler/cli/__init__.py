@@ -16,23 +16,12 @@ NEEDS_MORE = (
 )
 
 
-class _NoRepeats(logging.Filter):
-    """A command may list its data twice, and need not say so twice."""
-
-    last = ""
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        before, self.last = self.last, record.getMessage()
-        return record.levelno > logging.INFO or self.last != before
-
-
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label must not fail on a terminal that cannot show it
     log = logging.getLogger("udoppler")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-    log.addFilter(_NoRepeats())
     log.propagate = False
     try:
         app(prog_name="udoppler")

@@ -60,7 +60,7 @@ def mark(
     from udoppler.workflows.recordings import SpanOutput
 
     output = SpanOutput(data, out, span_format, None)
-    output.write(spans := udoppler.mark(data))
+    output.write(spans := udoppler.mark(output.listing))
     show(as_json, {"out": str(out), "spans": len(spans)}, f"Wrote {count(len(spans), 'span')} to {out}")
 
 

@@ -46,7 +46,7 @@ def detect(
 
     loaded = udoppler.load(model, device=device)
     output = SpanOutput(data, out, span_format, loaded.card.front_end.reading, model)
-    output.write(events := loaded.detect(data))
+    output.write(events := udoppler.detect(loaded, output.listing))
     counts = events["label"].value_counts().sort_index().to_dict()
     tally = f" ({', '.join(f'{number:,} {label}' for label, number in counts.items())})" if counts else ""
     words = f"Wrote {count(len(events), 'event')}{tally} to {out}"

@@ -41,24 +41,16 @@ class PeakFinder:
     def feed(self, loudness_db: Array) -> list[Peak]:
         """The peaks that these bursts close."""
         closed = []
-        for level in loudness_db.tolist():
-            self.levels.append(level)
-            self.count += 1
-            if level <= self.valley_db:
-                self.valley_db, self.valley_at = level, self.count
-            has_risen = level >= self.valley_db + LOUD_DB
+        for level_db in loudness_db.tolist():
+            self._note(level_db)
+            has_risen = level_db >= self.valley_db + LOUD_DB
             if self.parts and has_risen and self._has_sunk():
                 closed.append(self._part_at_valley())
-            if self.top_db is None:
-                if has_risen:
-                    self._raise_top(level)
-            elif level > self.top_db:
-                self._raise_top(level)
-            elif level >= self._edge_db(self.top_db):
-                self.end = self.count
-            if self.top_db is not None and level >= self.top_db - self.depth_db / 2 and not self._has_sunk():
-                self.near_top_at, self.valley_at, self.valley_db = self.count, self.count, level
-            if self.count - self.end >= self.gap_bursts or self.end - self.start >= self.longest_bursts:
+            if self.top_db is not None:
+                self._follow(level_db, self.top_db)
+            elif has_risen:
+                self._raise_top(level_db)
+            if self._is_over():
                 closed += self.finish()
         return closed
 
@@ -70,6 +62,28 @@ class PeakFinder:
         self.valley_db, self.top_db = min(list(self.levels)[self.end - self.count - 1 :]), None
         self.levels.clear()
         return [peak]
+
+    def _note(self, level_db: float) -> None:
+        self.levels.append(level_db)
+        self.count += 1
+        if level_db <= self.valley_db:
+            self.valley_db, self.valley_at = level_db, self.count
+
+    def _follow(self, level_db: float, top_db: float) -> None:
+        """Let the open peak take in this burst, if it is loud enough."""
+        if level_db > top_db:
+            self._raise_top(level_db)
+        elif level_db >= self._edge_db(top_db):
+            self.end = self.count
+        if top_db - self.depth_db / 2 <= level_db <= top_db and not self._has_sunk():
+            self._stay_near_top(level_db)
+
+    def _stay_near_top(self, level_db: float) -> None:
+        """The valley that may part this peak from the next lies after here."""
+        self.near_top_at, self.valley_at, self.valley_db = self.count, self.count, level_db
+
+    def _is_over(self) -> bool:
+        return self.count - self.end >= self.gap_bursts or self.end - self.start >= self.longest_bursts
 
     def _has_sunk(self) -> bool:
         """Whether the open peak is clearly behind us, both in level and in time."""
@@ -89,7 +103,8 @@ class PeakFinder:
     def _raise_top(self, top_db: float) -> None:
         """A higher top moves the start: what is now too faint only led up to the peak."""
         self.top_db, self.end, edge_db = top_db, self.count, self._edge_db(top_db)
-        self.start = self.near_top_at = self.count
+        self.start = self.count
+        self._stay_near_top(top_db)
         for burst, level in zip(range(self.count - 1, -1, -1), reversed(self.levels), strict=False):
             if level >= edge_db:
                 self.start = burst

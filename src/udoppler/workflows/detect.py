@@ -7,8 +7,8 @@ import pandas as pd
 from udoppler.core.files import PathLike
 from udoppler.runtime.events import Event, EventTracker
 from udoppler.runtime.watch import Watcher
-from udoppler.workflows.model import Data, Model, load
-from udoppler.workflows.recordings import Stream, streams
+from udoppler.workflows.model import Model, load
+from udoppler.workflows.recordings import Recordings, Stream, streams
 
 COLUMNS = ["path", "label", "start", "end", "confidence", "peak_s", "speed_m_s"]
 
@@ -27,7 +27,7 @@ def event_row(path: str, event: Event) -> tuple[object, ...]:
     return path, event.label, event.start_s, event.end_s, event.confidence, event.peak_s, event.speed_m_s
 
 
-def detect(model: Model | PathLike, data: Data) -> pd.DataFrame:
+def detect(model: Model | PathLike, data: Recordings) -> pd.DataFrame:
     """Whole recordings are searched, whatever spans DATA names. Times are seconds on each recording's own clock."""
     model, rows = load(model), []
     for stream in streams(data, model.card.front_end.reading):

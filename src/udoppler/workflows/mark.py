@@ -3,16 +3,14 @@
 import pandas as pd
 
 from udoppler.core.console import log
-from udoppler.core.dataset import Dataset
 from udoppler.core.errors import listing
-from udoppler.core.files import PathLike
 from udoppler.dsp.conform import Conformer, Match, require_clock
 from udoppler.dsp.marks import find_marks
 from udoppler.dsp.motion import measure_bursts
-from udoppler.workflows.recordings import streams
+from udoppler.workflows.recordings import Recordings, streams
 
 
-def mark(data: Dataset | PathLike) -> pd.DataFrame:
+def mark(data: Recordings) -> pd.DataFrame:
     """One row for each span: `path`, `label`, `start`, `end`, and the recording's other columns."""
     spans, still, columns = [], [], dict.fromkeys(["path", "label", "start", "end"])
     for stream in streams(data):

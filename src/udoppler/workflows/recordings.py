@@ -16,11 +16,14 @@ from udoppler.core.radar import Radar
 from udoppler.core.settings import Settings
 from udoppler.core.text import to_csv
 from udoppler.formats import audacity
+from udoppler.formats.listing import Listing
 from udoppler.formats.read import list_data, stream_recording
 from udoppler.formats.recording import slices
 
 FORMATS = ("csv", "audacity")
 CHUNK_VALUES = 1 << 20
+
+Recordings = Dataset | Listing | PathLike
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,12 @@ class Stream:
     chunks: Iterable[Array]
 
 
-def streams(data: Dataset | PathLike, defaults: Settings | None = None) -> Iterator[Stream]:
+def streams(data: Recordings, defaults: Settings | None = None) -> Iterator[Stream]:
     """Files are read a piece at a time, and leave nothing in the cache. Their `path` is as DATA names it."""
     if isinstance(data, Dataset):
         yield from (stream_of(data, rows) for rows in data.rows_by_recording())
         return
-    listing, told = list_data(data, defaults), set[str]()
+    listing, told = data if isinstance(data, Listing) else list_data(data, defaults), set[str]()
     by_file = listing.table.groupby(
         listing.table["path"].map(lambda name: os.path.normpath(listing.locate(name))), sort=False
     )
