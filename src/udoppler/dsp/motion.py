@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -38,12 +39,13 @@ class Motion:
         return len(self.loudness_db)
 
     def __getitem__(self, index: Any) -> "Motion":
-        return Motion(*(getattr(self, field.name)[index] for field in fields(self)))
+        return Motion(*(values[index] for values in vars(self).values()))
 
     @staticmethod
     def joined(*parts: "Motion") -> "Motion":
-        names = [field.name for field in fields(Motion)]
-        return Motion(*(np.concatenate([np.empty(0, np.float32), *(getattr(p, n) for p in parts)]) for n in names))
+        if not parts:
+            return Motion(*np.empty((4, 0), np.float32))
+        return Motion(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def burst_power(bursts: Array, radar: Radar) -> Array:
@@ -57,8 +59,9 @@ def burst_power(bursts: Array, radar: Radar) -> Array:
     pulses = np.moveaxis(bursts.real if radar.directionless else bursts, 1, -1)
     pulses = pulses - pulses[..., :1]  # so that a constant burst is exactly zero
     taper = np.hanning(pulses.shape[-1] + 2)[1:-1].astype(np.float32)
-    tapered = (pulses - pulses.mean(-1, keepdims=True)) * (taper / np.linalg.norm(taper))
-    spectrum = np.fft.rfft(tapered) if radar.directionless else np.fft.fft(tapered)
+    tapered = (pulses - pulses.mean(-1, keepdims=True)) * (taper / np.sqrt(np.mean(taper**2)))
+    transform = np.fft.rfft if radar.directionless else np.fft.fft
+    spectrum = transform(tapered, norm="ortho")  # with the usual norm, NumPy takes four times as long
     return np.asarray((spectrum.real**2 + spectrum.imag**2).mean((1, 2)))
 
 
@@ -75,6 +78,13 @@ def lower_quartile(values: Array) -> Array:
     """Over the last axis, which is kept."""
     place = values.shape[-1] // 4
     return np.sort(values, axis=-1)[..., place : place + 1]
+
+
+@cache
+def _neighbours(bins: int, count: int, one_sided: bool) -> Array:
+    """(neighbour, bin): the `count` bins about each."""
+    padded = np.pad(np.arange(bins), count // 2, "reflect" if one_sided else "wrap")
+    return np.asarray(padded[np.arange(count)[:, None] + np.arange(bins)])
 
 
 def _trailing_mean(values: Array, count: int, length: int) -> Array:
@@ -103,7 +113,7 @@ class MotionMeter:
         self.warm_up_bursts = warm_up_bursts
         self.held: list[Array] = []
         self.unblocked: list[Array] = []
-        self.profiles: list[Array] = []
+        self.profiles = np.empty((0, 0), np.float32)  # (block, Doppler)
         self.until_update = 0
         self.scene: Array | None = None
         self.recent: Array | None = None
@@ -143,10 +153,11 @@ class MotionMeter:
         power = power[power[:, 0] > 0]
         size = max(min(self.block, len(power) // 4), 1)  # a short clip still has some blocks without its event
         blocks = power[: len(power) // size * size].reshape(-1, size, power.shape[1]).mean(1)
-        self.profiles = [*self.profiles, *(blocks / lower_quartile(blocks))][-self.scene_blocks :]
+        known = self.profiles.reshape(-1, power.shape[1])
+        self.profiles = np.concatenate([known, blocks / lower_quartile(blocks)])[-self.scene_blocks :]
         self.unblocked = []
         self.until_update = self.block * int(np.clip(len(self.profiles) // 4, 1, BLOCKS_AN_UPDATE))
-        if self.profiles:
+        if len(self.profiles):
             ranked = np.sort(self.profiles, axis=0)
             quiet, usual = (ranked[int(share * len(ranked))] for share in (SCENE_QUANTILE, 0.5))
             # Wind comes in gusts, and moves plants both ways.
@@ -154,19 +165,15 @@ class MotionMeter:
             self.scene = self._steadied(quiet * np.minimum(gust, MOST_GUST))
 
     def _mirrored(self, profile: Array) -> Array:
-        return profile if is_one_sided(self.radar) else np.roll(profile[::-1], 1)
+        return profile if is_one_sided(self.radar) else profile[-np.arange(len(profile))]
 
     def _steadied(self, scene: Array) -> Array:
         """Without the dips that so few blocks leave by chance, and without a target that has stayed all along."""
-        ends: Any = "reflect" if is_one_sided(self.radar) else "wrap"
-
-        def neighbours(values: Array, count: int = WIDEST_LINE_BINS) -> Array:
-            return np.lib.stride_tricks.sliding_window_view(np.pad(values, count // 2, ends), count)
-
-        scene = np.maximum(scene, np.sort(neighbours(scene), axis=1)[:, WIDEST_LINE_BINS // 2])
+        line, skirt = (_neighbours(len(scene), n, is_one_sided(self.radar)) for n in (WIDEST_LINE_BINS, SKIRT_BINS))
+        scene = np.maximum(scene, np.sort(scene[line], axis=0)[WIDEST_LINE_BINS // 2])
         # A scene is narrow lines over humps that are alike both ways. A hump on one side is a target.
-        humps = neighbours(neighbours(scene).min(1)).max(1)
-        is_skirt = humps < SKIRT_SHARE * neighbours(scene, SKIRT_BINS).max(1)
+        humps = scene[line].min(0)[line].max(0)
+        is_skirt = humps < SKIRT_SHARE * scene[skirt].max(0)
         return np.asarray(scene * np.where(is_skirt, 1, np.minimum(1, 2 * self._mirrored(humps) / humps)))
 
     def _measure(self, power: Array, ratio: Array) -> Motion:

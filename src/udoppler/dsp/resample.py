@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,19 @@ ROW_OUTPUTS = 8
 TILE_INPUTS = 1 << 14
 
 
+@lru_cache(maxsize=8)
+def _taps(up: int, down: int, sharp: bool) -> Array:
+    """A low-pass that reaches a whole number of output samples to each side."""
+    half_width, cut_off, beta = SHARP if sharp else GENTLE
+    widest = max(up, down)
+    reach = -(-half_width * widest // down) * down
+    offsets = np.arange(-reach, reach + 1)
+    taps = np.sinc(offsets * cut_off / widest) * np.kaiser(len(offsets), beta)
+    # Every phase passes DC with the same gain, or a receiver's offset would turn into tones.
+    phase = np.arange(len(taps)) % up
+    return np.asarray(taps / np.bincount(phase, taps)[phase], np.float32)
+
+
 class Resampler:
     """Changes the rate along axis 0 by `ratio`, with no delay. The output does not depend on how the input is cut.
 
@@ -28,14 +42,8 @@ class Resampler:
             if abs(inverse * ratio - 1) < RATE_TOLERANCE:
                 break
         self.up, self.down = inverse.denominator, inverse.numerator
-        half_width, cut_off, beta = SHARP if sharp else GENTLE
-        widest = max(self.up, self.down)
-        self.delay = -(-half_width * widest // self.down)  # in output samples
-        offsets = np.arange(-self.delay * self.down, self.delay * self.down + 1)
-        taps = np.sinc(offsets * cut_off / widest) * np.kaiser(len(offsets), beta)
-        # Every phase passes DC with the same gain, or a receiver's offset would turn into tones.
-        phase = np.arange(len(taps)) % self.up
-        taps = (taps / np.bincount(phase, taps)[phase]).astype(np.float32)
+        taps = _taps(self.up, self.down, sharp)
+        self.delay = len(taps) // 2 // self.down  # in output samples
         self.filter = (_MatrixFilter if sharp else _PolyphaseFilter)(taps, self.up, self.down)
         self.lead = -(-len(taps) // (self.up * self.down)) * self.down  # inputs that fill the filter
         self.last = np.empty(0, np.complex64)  # the latest sample

@@ -21,14 +21,19 @@ MOST_ROWS, MOST_VALUES = 200, 1 << 25
 
 
 class BandCheck:
-    """Is shown a recording's samples as they were read, and gives one notice at most."""
+    """Is shown a recording's samples as they were read, and gives one notice at most.
+
+    Where it `has_same_axis` as the model, motion that is measured anyway can go to `feed_motion` instead.
+    """
 
     def __init__(self, front_end: FrontEnd, radar: Radar, name: object) -> None:
         self.radar, self.name, self.burst = radar, name, radar.natural_burst
-        self.limit = front_end.band_share * Match(radar, front_end.radar, 1).span_ratio
+        span_ratio = Match(radar, front_end.radar, 1).span_ratio
+        self.limit, self.has_same_axis = front_end.band_share * span_ratio, span_ratio == 1
         self.is_needed, self.has_noticed = self.limit < NEARLY_ALL, False
         self.meter = MotionMeter(radar, radar.samples_per_s and self.burst / radar.samples_per_s, WARM_UP_BURSTS)
         self.pending: list[Array] = []
+        self.unjudged = Motion.joined()
         self.shown = self.looked_at = 0
 
     def feed(self, samples: Array) -> None:
@@ -43,10 +48,17 @@ class BandCheck:
         if sum(map(len, self.pending)) >= WARM_UP_BURSTS * self.burst:
             self._look()
 
+    def feed_motion(self, motion: Motion) -> None:
+        if self.is_needed and not self.has_noticed:
+            self.unjudged = Motion.joined(self.unjudged, motion)
+            if len(self.unjudged) >= WARM_UP_BURSTS:
+                self._judge(self.unjudged)
+                self.unjudged = Motion.joined()
+
     def finish(self) -> None:
         if self.is_needed and not self.has_noticed:
             self._look()
-            self._judge(self.meter.finish())
+            self._judge(Motion.joined(self.unjudged, self.meter.finish()))
 
     def _look(self) -> None:
         if count := sum(map(len, self.pending)) // self.burst:

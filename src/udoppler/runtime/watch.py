@@ -88,16 +88,17 @@ class Watcher:
             piece = np.array(
                 samples[start : start + step], self.bursts.dtype, order="C"
             )  # the caller may reuse its own
-            self.band_check.feed(piece)
+            if not self.band_check.has_same_axis:
+                self.band_check.feed(piece)
             self._take(self.conformer.feed(without_absurd_values(piece)))
             results += self._whole_windows()
         return results
 
     def finish(self) -> list[WindowResult]:
         """The last windows. One ends with the stream; a stream shorter than a window lies in the middle of one."""
-        self.band_check.finish()
         self._take(self.conformer.finish())
-        self.motion = Motion.joined(self.motion, self.meter.finish())
+        self._take_motion(self.meter.finish())
+        self.band_check.finish()
         results, end, window = self._whole_windows(), self.kept_from + len(self.bursts), self.framing.window_bursts
         if end > self.shown_until and 8 * end >= window:
             results += self._results([end - window if end >= window else (end - window) // 2])
@@ -121,9 +122,14 @@ class Watcher:
         if len(bursts):
             self.is_blank = np.concatenate([self.is_blank, blank_dropouts(bursts)])
             self.bursts = np.concatenate([self.bursts, bursts])
-            self.motion = Motion.joined(self.motion, self.meter.feed(bursts))
+            self._take_motion(self.meter.feed(bursts))
             if self.observer:
                 self.observer(bursts)
+
+    def _take_motion(self, motion: Motion) -> None:
+        self.motion = Motion.joined(self.motion, motion)
+        if self.band_check.has_same_axis:
+            self.band_check.feed_motion(motion)
 
     def _whole_windows(self) -> list[WindowResult]:
         window, hop = self.framing.window_bursts, self.card.event_rule.hop_bursts

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -24,6 +25,7 @@ FORMATS = ("csv", "audacity")
 CHUNK_VALUES = 1 << 20
 
 Recordings = Dataset | Listing | PathLike
+Cells = dict[Any, Any]  # of one row, by column
 
 
 @dataclass(frozen=True)
@@ -40,29 +42,30 @@ def streams(data: Recordings, defaults: Settings | None = None) -> Iterator[Stre
         yield from (stream_of(data, rows) for rows in data.rows_by_recording())
         return
     listing, told = data if isinstance(data, Listing) else list_data(data, defaults), set[str]()
-    by_file = listing.table.groupby(
-        listing.table["path"].map(lambda name: os.path.normpath(listing.locate(name))), sort=False
-    )
+    by_file = dict[str, dict[Any, Cells]]()
+    for number, row in listing.table.to_dict("index").items():
+        by_file.setdefault(os.path.normpath(listing.locate(row["path"])), {})[number] = row
     with progress("Searching") as report:
-        for done, (_, rows) in enumerate(by_file):
-            recording = stream_recording(listing, rows.index[0])
-            yield Stream(rows["path"].iloc[0], _agreed_cells(rows), recording.radar, recording.chunks)
+        for done, rows in enumerate(by_file.values(), 1):
+            number, first = next(iter(rows.items()))
+            recording = stream_recording(listing, number)
+            yield Stream(first["path"], _agreed_cells(list(rows.values())), recording.radar, recording.chunks)
             for notice in (notice for notice in recording.notices if notice not in told):
-                log.info("%s: %s", rows["path"].iloc[0], notice)
+                log.info("%s: %s", first["path"], notice)
             told.update(recording.notices)
-            report((done + 1) / by_file.ngroups)
+            report(done / len(by_file))
 
 
 def stream_of(dataset: Dataset, rows: Array) -> Stream:
     samples = dataset.recording(rows[0])
     chunks = (samples[part] for part in slices(len(samples), CHUNK_VALUES // samples[0].size))
-    table = dataset.table.iloc[rows]
-    return Stream(table[dataset.id_column].iloc[0], _agreed_cells(table), dataset.radar, chunks)
+    cells = dataset.table.iloc[rows].to_dict("records")
+    return Stream(cells[0][dataset.id_column], _agreed_cells(cells), dataset.radar, chunks)
 
 
-def _agreed_cells(rows: pd.DataFrame) -> dict[str, str]:
-    cells = rows.drop(columns=["path", "start", "end"], errors="ignore").to_dict("list")
-    return {name: values[0] if len(set(values)) == 1 else "" for name, values in cells.items()}
+def _agreed_cells(rows: list[Cells]) -> dict[str, str]:
+    names = (name for name in rows[0] if name not in ("path", "start", "end"))
+    return {name: rows[0][name] if len({row[name] for row in rows}) == 1 else "" for name in names}
 
 
 class SpanOutput:
