@@ -10,6 +10,7 @@ import shutil
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from udoppler.core.files import replacing
 from udoppler.core.radar import Record
 from udoppler.core.settings import ABOUT_LABELS, Settings
 from udoppler.core.version import VERSION
-from udoppler.formats.convert import Entry, Job, convert, convert_on_threads, map_shard
+from udoppler.formats.convert import Entry, Job, convert, map_shard
 from udoppler.formats.recording import Adapter, reading
 from udoppler.formats.registry import files_of
 
@@ -32,6 +33,7 @@ SHARD_FILES = 2000
 SHARD_BYTES = 256 << 20
 MAX_FILE_BYTES = 1 << 40
 THREADS_REPAY_BYTES = 32 << 10  # smaller files spend their time in Python, which threads do not share
+MAX_THREADS = 16
 LAYOUT = f"{VERSION}/2"
 
 
@@ -78,30 +80,43 @@ def _sweep(folder: Path, entries: dict[str, Entry]) -> None:
         shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
 
 
-def _convert_batch(jobs: Sequence[Job], adapter: Adapter, shard_stem: Path) -> list[Entry | str]:
-    return list(convert(jobs, adapter, shard_stem))
+def _convert_batch(jobs: Sequence[Job], adapter: Adapter, folder: Path) -> list[Entry | str]:
+    return list(convert(jobs, adapter, folder / uuid.uuid4().hex))
 
 
-def _convert_all(sized: Sequence[tuple[Job, int]], adapter: Adapter, folder: Path) -> Iterator[Entry | str]:
-    """One batch is converted in this process. Several repay the start of more."""
+def _batches(sized: Sequence[tuple[Job, int]], most_bytes: float) -> list[list[Job]]:
+    """Each gets shards of its own, so they can be written at once and still keep the order of the jobs."""
     batches: list[list[Job]] = [[]]
     batch_bytes = 0
     for job, size in sized:
-        if len(batches[-1]) == SHARD_FILES or batch_bytes > SHARD_BYTES:
+        if len(batches[-1]) == SHARD_FILES or batch_bytes > most_bytes:
             batches, batch_bytes = [*batches, []], 0
         batches[-1].append(job)
         batch_bytes += size
-    if len(batches) > 1:
+    return batches
+
+
+def _convert_all(sized: Sequence[tuple[Job, int]], adapter: Adapter, folder: Path) -> Iterator[Entry | str]:
+    """Much data repays the start of more processes, and a little is shared among threads."""
+    all_bytes = sum(size for _, size in sized)
+    if len(batches := _batches(sized, SHARD_BYTES)) > 1:
         from joblib import Parallel, delayed
 
-        tasks = (delayed(_convert_batch)(batch, adapter, folder / uuid.uuid4().hex) for batch in batches)
-        results: Iterator[Entry | str] = chain.from_iterable(Parallel(n_jobs=-1, return_as="generator")(tasks))
+        tasks = (delayed(_convert_batch)(batch, adapter, folder) for batch in batches)
+        yield from chain.from_iterable(Parallel(n_jobs=-1, return_as="generator")(tasks))
+    elif len(sized) > 1 and all_bytes > THREADS_REPAY_BYTES * len(sized):
+        threads = min(os.cpu_count() or 1, MAX_THREADS)
+        batches = _batches(sized, all_bytes / threads)
+        with ThreadPoolExecutor(threads) as pool:
+            yield from chain.from_iterable(pool.map(lambda batch: _convert_batch(batch, adapter, folder), batches))
     else:
-        use_threads = len(sized) > 1 and batch_bytes > THREADS_REPAY_BYTES * len(sized)
-        results = (convert_on_threads if use_threads else convert)(batches[0], adapter, folder / uuid.uuid4().hex)
+        yield from convert(batches[0], adapter, folder / uuid.uuid4().hex)
+
+
+def _with_progress(results: Iterator[Entry | str], count: int) -> Iterator[Entry | str]:
     with progress("Reading") as report:
         for done, result in enumerate(results, 1):
-            report(done / len(sized))
+            report(done / count)
             yield result
 
 
@@ -160,7 +175,8 @@ def _updated(
     new = {key: job for key, job in wanted.items() if key not in entries}
     _sweep(store, entries)
     try:
-        results = dict(zip(new, _convert_all(list(new.values()), adapter, store), strict=True))
+        converted = _with_progress(_convert_all(list(new.values()), adapter, store), len(new))
+        results = dict(zip(new, converted, strict=True))
         _save_index(store, saved := entries | {key: each for key, each in results.items() if isinstance(each, Entry)})
         entries = saved
     finally:

@@ -1,12 +1,8 @@
 """The one path from any adapter to the store: hash, narrow, check, condition, write."""
 
-import os
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 import numpy as np
@@ -22,8 +18,6 @@ from udoppler.formats.real import real_if_so
 from udoppler.formats.recording import Adapter, Recording, Summary, reading, shrank
 
 LARGEST_VALUE = {"iq": 1e15, "spectrogram": 340.0}  # power must stay finite in float32
-MAX_THREADS = 16
-SPOOL_BYTES = 16 << 20
 
 Job = tuple[Path, Settings]
 
@@ -130,26 +124,3 @@ def convert(jobs: Sequence[Job], adapter: Adapter, shard_stem: Path) -> Iterator
             yield entry
         except InputError as error:
             yield str(error)
-
-
-def convert_on_threads(jobs: Sequence[Job], adapter: Adapter, shard_stem: Path) -> Iterator[Entry | str]:
-    """As `convert`. Each recording waits in a spool for its turn, so that the shards keep the order of the jobs."""
-
-    def spooled(job: Job) -> tuple[Entry, IO[bytes]] | str:
-        try:
-            recording = prepared(job[0], adapter, job[1])
-            spool = SpooledTemporaryFile(SPOOL_BYTES, dir=str(shard_stem.parent))  # noqa: SIM115
-            return _write(recording, spool, shard_name(shard_stem.name, recording.radar)), spool
-        except InputError as error:
-            return str(error)
-
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for result in pool.map(spooled, jobs):
-            if isinstance(result, str):
-                yield result
-                continue
-            with result[1] as spool, shard_stem.with_name(result[0].shard).open("ab") as shard:
-                entry = replace(result[0], offset_bytes=shard.tell())
-                spool.seek(0)
-                shutil.copyfileobj(spool, shard, SPOOL_BYTES)
-            yield entry

@@ -74,7 +74,8 @@ def _averaged(levels: Array, factor: int) -> Array:
 
     if factor > 1:
         levels = np.asarray(Image.fromarray(levels).reduce(factor))
-    return levels / np.float32(255) if levels.dtype == np.uint8 else levels
+    # Columns are stored whole, and bytes are the cheapest to reorder.
+    return np.asfortranarray(levels) / np.float32(255) if levels.dtype == np.uint8 else levels
 
 
 def _floor(levels: Array) -> float:
@@ -140,6 +141,16 @@ def decibels(levels: Array, scale: str | None) -> Array:
     return np.asarray(RANGE_DB + (10 if scale == "power" else 20) * np.log10(np.maximum(levels, faintest)))
 
 
+def _as_columns(maps: list[Array], is_centred: bool) -> Array:
+    """Maps of (row, column), to (column, map, Doppler) with zero Doppler first."""
+    rows, count = maps[0].shape
+    columns, zero = np.empty((count, len(maps), rows), np.float32), rows // 2 * is_centred
+    for number, levels in enumerate(maps):
+        upwards = levels[::-1].T
+        np.concatenate([upwards[:, zero:], upwards[:, :zero]], 1, out=columns[:, number])
+    return columns
+
+
 def read_picture(path: Path, settings: Settings) -> Recording:
     if settings.axes and not settings.stated("axes"):  # remembered from arrays
         settings = settings.without_fallbacks("scale", "zero_doppler")
@@ -164,8 +175,7 @@ def read_picture(path: Path, settings: Settings) -> Recording:
         notices.append("Trimming a figure's margins and axes.")
     if factor > 1:
         notices.append(f"Pictures over {MAX_ROWS} pixels high are averaged, here by {factor} on both axes.")
-    columns = decibels(np.stack(maps)[:, ::-1].transpose(2, 0, 1), settings.scale)
-    columns = columns if settings.zero_doppler == "first" else np.fft.ifftshift(columns, -1)
+    columns = decibels(_as_columns(maps, is_centred=settings.zero_doppler != "first"), settings.scale)
     column_rate_hz = (settings.column_rate_hz or 0) / factor or (
         settings.duration_s and len(columns) / settings.duration_s
     )

@@ -47,7 +47,7 @@ def _stated_interval_s(layout: Layout) -> float | None:
 def _is_axis(values: Array) -> bool:
     """Whether they only ever rise or only ever fall, as no signal does."""
     steps = np.diff(values.real)
-    return bool(len(steps) > 2 and not values.imag.any() and steps.any() and (steps.min() >= 0 or steps.max() < 0))
+    return bool(len(steps) > 2 and (steps.min() >= 0 or steps.max() < 0) and steps.any() and not values.imag.any())
 
 
 def _roundest(value: float, within: float) -> float:
@@ -105,7 +105,7 @@ def _signal(values: Array, names: list[str], settings: Settings) -> tuple[Array,
         return values, settings
     values = values[:, [names.index(name) for name in wanted]]
     if len(wanted) % 2 == 0 and values.dtype.kind != "c":
-        values = values[:, ::2] + 1j * values[:, 1::2]
+        values = np.ascontiguousarray(values).view(np.complex128)
     return values, settings.model_copy(update={"kind": "iq", "axes": ("time", "channel")})
 
 
@@ -119,7 +119,8 @@ def _split_off_times(values: Array, names: list[str]) -> tuple[Array, list[str],
         )
     if len(axes) == len(names):
         raise InputError("it has no column of samples: its plain numbers only rise or fall. Check how it was saved.")
-    return np.delete(values, axes, 1), [name for n, name in enumerate(names) if n not in axes], max(axes, default=None)
+    samples = np.delete(values, axes, 1) if axes else values
+    return samples, [name for n, name in enumerate(names) if n not in axes], max(axes, default=None)
 
 
 def _timed(values: Array, times: Array, heading: str, layout: Layout, settings: Settings) -> tuple[Array, Settings]:

@@ -4,7 +4,8 @@ import codecs
 import io
 import re
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import partial
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,7 @@ def _is_number(cell: str) -> bool:
 
 def head_lines(path: Path) -> list[str]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return [line for _, line in zip(range(HEAD_LINES), iter(lambda: file.readline(HEAD_BYTES), ""), strict=False)]
+        return list(islice(iter(partial(file.readline, HEAD_BYTES), ""), HEAD_LINES))
 
 
 def find_layout(lines: list[str]) -> Layout | None:
@@ -79,7 +80,9 @@ def find_layout(lines: list[str]) -> Layout | None:
     if len(numbers) < FEWEST_LINES:
         return None
     has_marks = bool(ARDUINO_MARKS.search(lines[numbers[-2]]))
-    filled = [_plain(lines[number], has_marks) for number in numbers]
+    filled = [lines[number] for number in numbers]
+    if has_marks or not "".join(filled).isascii():
+        filled = [_plain(line, has_marks) for line in filled]
     separator = _separator(filled[-2])
     last_rows = [_cells(line, separator) for line in filled[-FEWEST_LINES:-1]]
     columns = list(zip_longest(*last_rows, fillvalue=""))
