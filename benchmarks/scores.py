@@ -2,13 +2,16 @@
 
     python benchmarks/scores.py FOLDER [FOLDER ...]
     python benchmarks/scores.py FOLDER --minutes 0.5 --seeds 1
+    python benchmarks/scores.py FOLDER --at-once 2    # in half the time, with half of the cores for each run
 
 A set is a folder with train.csv and test.csv, or a MAFAT download. Give sets, or a folder of them.
 This scores test sets: run it on finished code, and choose with ablation.py.
 """
 
 import argparse
+import os
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean
 
@@ -53,35 +56,45 @@ def one_run(training, test, seed, options, model):
     }
 
 
+def cells(runs):
+    means = {key: np.mean([run[key] for run in runs]) for key in runs[0]}
+    return (
+        f"{means['test']:.3f}",
+        ", ".join(f"{run['test']:.3f}" for run in runs),
+        f"{means['held out']:.3f}",
+        f"{means['low']:.2f} to {means['high']:.2f}",
+        sum(run["low"] <= run["test"] <= run["high"] for run in runs),
+        f"{means['calibration']:.3f}",
+        f"{means['false alarms']:.3f}".replace("nan", "too few rows"),
+        f"{means['seconds']:.0f}",
+        f"{means['megabytes']:.1f}",
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--minutes")
     parser.add_argument("--recipe")
+    parser.add_argument("--at-once", type=int, default=1, help="runs side by side, which share the cores")
     parser.add_argument("--keep", type=Path, help="a folder to leave the models in")
     args = parser.parse_args()
     options = [f"--{name}={value}" for name in ("minutes", "recipe") if (value := getattr(args, name))]
     header = ["Set", "Test", "Each seed", "Held out", "Expected", "Seeds inside", "Calibration error"]
     row = table(*header, f"False alarms at {FALSE_ALARM_RATE}", "Seconds", "Export (MB)")
     sets = [own for top in args.folders for own in [top, *sorted(top.glob("*/"))] if training_and_test(own)]
-    for folder in sets:
-        with tempfile.TemporaryDirectory() as scratch:
-            models = [Path(args.keep or scratch) / f"{folder.name}-{seed}" for seed in range(args.seeds)]
-            runs = [one_run(*training_and_test(folder), seed, options, model) for seed, model in enumerate(models)]
-        means = {key: np.mean([run[key] for run in runs]) for key in runs[0]}
-        row(
-            f"`{folder.name}`",
-            f"{means['test']:.3f}",
-            ", ".join(f"{run['test']:.3f}" for run in runs),
-            f"{means['held out']:.3f}",
-            f"{means['low']:.2f} to {means['high']:.2f}",
-            sum(run["low"] <= run["test"] <= run["high"] for run in runs),
-            f"{means['calibration']:.3f}",
-            f"{means['false alarms']:.3f}".replace("nan", "too few rows"),
-            f"{means['seconds']:.0f}",
-            f"{means['megabytes']:.1f}",
-        )
+    if args.at_once > 1:
+        os.environ["OMP_NUM_THREADS"] = str(max(os.cpu_count() // args.at_once, 1))
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.at_once) as pool:
+
+        def start(folder, seed):
+            model = Path(args.keep or scratch) / f"{folder.name}-{seed}"
+            return pool.submit(one_run, *training_and_test(folder), seed, options, model)
+
+        started = {folder: [start(folder, seed) for seed in range(args.seeds)] for folder in sets}
+        for folder, runs in started.items():
+            row(f"`{folder.name}`", *cells([run.result() for run in runs]))
 
 
 if __name__ == "__main__":
