@@ -59,6 +59,7 @@ def test_doppler_scale_moves_the_line_and_the_tracker_together():
     lines = after[:, BURSTS].mean(1).argmax(1)
     assert (lines - batch.body_bins[:, 0]).abs().max() <= 1
     assert (lines.min(), lines.max()) == pytest.approx((LINE * np.exp(-0.3), LINE * np.exp(0.3)), abs=1)
+    assert (lines == LINE).float().mean() == pytest.approx(0.44, abs=0.08)
 
 
 def test_warps_by_known_amounts():

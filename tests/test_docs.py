@@ -38,7 +38,7 @@ def test_page_runs(name, exported):
 
 def test_the_example_recipe_loads():
     run_page("recipes.md")
-    assert load_recipe("mine.toml").network == {"name": "residual", "width": 24}
+    assert load_recipe("mine.toml").network == load_recipe("default").network | {"width": 24}
 
 
 @pytest.mark.parametrize(("name", "record"), [("recipes.md", Recipe), ("formats.md", Settings)])

@@ -115,12 +115,37 @@ def test_motion_beyond_the_models_band_gets_a_notice(tmp_path, caplog):
     assert "m/s" in caplog.text
 
 
+@pytest.mark.parametrize(("rate", "chunk"), [(4000, 100), (4000, 10**6), (16000, 1000)])
+def test_a_stream_gets_that_notice_too_however_it_is_cut(tmp_path, caplog, rate, chunk):
+    model = udoppler.train(write_passes(tmp_path / "slow", [100, 300] * 4, 4000), steps=1)
+    for shift_hz in (200, 1500):
+        recording = udoppler.read(write_passes(tmp_path / f"{shift_hz}", [shift_hz], rate))
+        samples = recording.samples(0)
+        caplog.clear()
+        list(model.watch(rate).run(np.split(samples, range(chunk, len(samples), chunk))))
+        assert ("outside the model's band" in caplog.text) == (shift_hz == 1500)
+
+
 def test_the_window_does_not_jump_with_the_length_of_the_clips(tmp_path):
     windows_s = []
     for seconds in (11.9, 12.2):
         card = udoppler.train(tone_folder(tmp_path / f"{seconds}", samples=int(1000 * seconds), count=3), steps=1).card
         windows_s.append(card.framing.window_bursts * card.front_end.burst_s)
     assert windows_s[0] == pytest.approx(windows_s[1], rel=0.1)
+
+
+@pytest.mark.parametrize(("swells", "symmetric", "is_long"), [(0, True, True), (0, False, False), (9, True, False)])
+def test_a_class_that_goes_on_and_does_not_stand_out_gets_a_long_window(tmp_path, swells, symmetric, is_long):
+    for number in range(8):
+        moments = np.linspace(0.1, 0.9, 9 if number % 2 else swells)
+        rng, samples = np.random.default_rng(number), noise(3 * SAMPLES, number)
+        for moment in moments:
+            start = int(moment * len(samples))
+            samples[start : start + 512] += 3 * echo(rng, 0.1, 0.05)[1792:2304]
+        write_wav(tmp_path / ("sits", "walks")[number % 2] / f"{number}.wav", 0.005 * samples, 300)
+    write_toml(tmp_path, f"carrier_hz = 5.8e9\nsymmetric = {str(symmetric).lower()}")
+    front_end = udoppler.train(tmp_path, steps=1, split="none").card.front_end
+    assert (front_end.framing.window_bursts * front_end.burst_s > 11) == is_long
 
 
 def test_a_file_and_a_pipe_are_read_as_the_training_data_was(tmp_path):
@@ -162,6 +187,16 @@ def test_a_strong_spur_is_no_body(tmp_path):
     images, _ = next(udoppler.batches(walkers, "default", **{"feature.follow_body": True, "labelled_flips": "none"}))
     speeds = images[:, -1].mean((1, 2))  # the last channel holds each row's shift
     assert (speeds > 0).float().mean() > 0.9
+
+
+def test_classes_that_differ_only_in_speed_are_told_apart(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(48):
+        shift = (0.15, 0.2)[number % 2]
+        samples = 0.002 * (echo(rng, shift, 0.1 * shift, rng.uniform(0.3, 0.7)) + noise(SAMPLES, number))
+        write_wav(tmp_path / ("train" if number < 24 else "test") / "ab"[number % 2] / f"{number}.wav", samples)
+    model = udoppler.train(tmp_path / "train", steps=150, split="none", settings={"batch_size": 32})
+    assert udoppler.evaluate(model, tmp_path / "test")["balanced_accuracy"] > 0.85
 
 
 def test_a_rotor_that_is_a_little_louder_one_way_is_no_travelling_body(tmp_path):

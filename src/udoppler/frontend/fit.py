@@ -18,7 +18,7 @@ from udoppler.core.radar import Radar
 from udoppler.core.recipe import Recipe
 from udoppler.frontend.band import choose_band
 from udoppler.frontend.survey import Survey, survey
-from udoppler.frontend.window import choose_window_s
+from udoppler.frontend.window import choose_window_s, faint_window_s
 
 HEADROOM = 1.6  # of the band: what decimation leaves, for a target faster than any in training
 SHORTEST_DECIMATED_BURST = 256
@@ -38,8 +38,10 @@ def fit_front_end(dataset: Dataset, recipe: Recipe, seen: Survey | None = None) 
     if factor > 1 and radar.pulse_rate_hz:
         radar = radar.model_copy(update={"pulse_rate_hz": radar.pulse_rate_hz / factor})
     window_s, why_window = choose_window_s(dataset, seen)
+    if is_faint := (faint_s := faint_window_s(dataset, seen)) > window_s:
+        window_s, why_window = faint_s, "some classes are too faint to show in less"
     window_samples = round(window_s / seen.burst_s * seen.burst_samples) // factor
-    framing = _framing(radar, recipe, window_samples, dataset.source)
+    framing = _framing(radar, recipe, window_samples, is_faint, dataset.source)
     if recipe.window_bursts or radar.segment_bursts:
         why_window = "as the recipe asks" if recipe.window_bursts else "one segment"
     return FrontEnd(
@@ -58,7 +60,7 @@ def _decimation(radar: Radar, band_share: float) -> int:
     return max(int(min(1 / (HEADROOM * band_share), radar.coherent_pulses / SHORTEST_DECIMATED_BURST)), 1)
 
 
-def _framing(radar: Radar, recipe: Recipe, window_samples: int, source: str) -> Framing:
+def _framing(radar: Radar, recipe: Recipe, window_samples: int, is_faint: bool, source: str) -> Framing:
     burst = radar.natural_burst
     if radar.kind == "spectrogram" or radar.burst_pulses:
         if recipe.burst_pulses not in (None, burst):
@@ -68,6 +70,8 @@ def _framing(radar: Radar, recipe: Recipe, window_samples: int, source: str) -> 
     elif recipe.burst_pulses:
         burst = recipe.burst_pulses
     elif not recipe.window_bursts:
+        if is_faint:  # a longer burst lifts slow motion out of the noise
+            burst = min(2 * burst, MAX_BURST_SAMPLES)
         while window_samples < FEWEST_BURSTS * burst and burst > SHORTEST_BURST:
             burst //= 2
     if burst > MAX_BURST_SAMPLES:

@@ -9,10 +9,9 @@ from udoppler.core.dataset import PLACE_COLUMNS, Dataset
 from udoppler.core.front_end import Framing
 from udoppler.dsp.marks import LONGEST_BRIEF_S, Mark, find_marks, stretches
 from udoppler.dsp.motion import STIRRING_DB, Motion, measure_motion
-from udoppler.frontend.survey import Look, Survey
+from udoppler.frontend.survey import MOSTLY, Look, Survey
 
 QUIET = "(quiet)"  # the label of background that was found, where the data names none
-MOSTLY = 0.85
 ROOMY = 1.25  # a row that is this many windows long has room for the target to be elsewhere
 MARGIN_SHARE = 0.1  # of a window: kept between motion and background
 
@@ -40,7 +39,7 @@ def find_lessons(dataset: Dataset, framing: Framing, seen: Survey) -> Lessons:
     """
     if dataset.radar.segment_bursts:
         return whole_rows(dataset)
-    moving = {name for name, looks in seen.classes.items() if np.mean([_moves(look) for look in looks]) >= MOSTLY}
+    moving = seen.moving_classes
     fleeting = {name for name in moving if np.mean(list(map(_marked_share, seen.classes[name]))) < MOSTLY}
     brief = tuple(name for name in dataset.classes if name in moving and _is_brief(seen, name))
     takes_quiet = all(name in moving or name.casefold() == "empty" for name in dataset.classes)
@@ -74,10 +73,6 @@ def find_lessons(dataset: Dataset, framing: Framing, seen: Survey) -> Lessons:
         return Lessons(lessons, source_row, brief)
     table = lessons.table.assign(label=lessons.table["label"].mask(is_quiet, background))
     return Lessons(replace(lessons, table=table, background=background), source_row, brief)
-
-
-def _moves(look: Look) -> bool:
-    return bool(look.marks) or bool((look.motion.stir_db > STIRRING_DB).mean() > 0.5)
 
 
 def _marked_share(look: Look) -> float:

@@ -7,12 +7,13 @@ import numpy as np
 from udoppler.core.arrays import Array
 from udoppler.core.dataset import PLACE_COLUMNS, Dataset
 from udoppler.dsp.marks import Mark, find_marks
-from udoppler.dsp.motion import USUAL_BURST_S, Motion, burst_power, measure_motion
+from udoppler.dsp.motion import STIRRING_DB, USUAL_BURST_S, Motion, burst_power, measure_motion
 
 ROWS_A_CLASS, FEWEST_ROWS_A_CLASS, ROWS_IN_ALL = 48, 4, 240
 VALUES_IN_ALL, VALUES_A_ROW = 1 << 25, 1 << 27
 PROFILE_BURSTS = 128
 FEWEST_BURSTS = 16
+MOSTLY = 0.85
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Look:
     marks: list[Mark]
     profile: Array  # mean power in each Doppler bin
 
+    @property
+    def moves(self) -> bool:
+        return bool(self.marks) or bool((self.motion.stir_db > STIRRING_DB).mean() > 0.5)
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -31,6 +36,11 @@ class Survey:
     burst_samples: int
     burst_s: float  # a usual one, where the rate is unknown
     classes: dict[str, list[Look]]
+
+    @property
+    def moving_classes(self) -> set[str]:
+        """Those that stand out of their scene in nearly every row."""
+        return {name for name, looks in self.classes.items() if np.mean([look.moves for look in looks]) >= MOSTLY}
 
 
 def survey(dataset: Dataset) -> Survey:

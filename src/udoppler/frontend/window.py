@@ -8,6 +8,7 @@ from udoppler.frontend.survey import Look, Survey
 
 LONGEST_S, LONGEST_BURSTS = 12.0, 1024
 STEADY_S, STEADY_BURSTS = 2.5, 32  # enough of a motion that goes on
+FAINT_BURSTS = 64
 MARGIN = 1.5
 MOST_OF_THE_SHORTEST = 3.0  # a longer window would lose a brief event among its neighbours
 MOST_PARTS = 4  # a row with more marks holds repeats, and not the parts of one motion
@@ -43,6 +44,19 @@ def choose_window_s(dataset: Dataset, seen: Survey) -> tuple[float, str]:
         return wanted_s, "about as long as the motion lasts"
     low, high = (f"{seconds:.2g}" for seconds in (min(lasts_s), max(lasts_s)))
     return wanted_s, f"the motion lasts {low if low == high else f'{low} to {high}'} s"
+
+
+def faint_window_s(dataset: Dataset, seen: Survey) -> float:
+    """A class that goes on, and often does not stand out, shows only over a longer time. 0 where there is none.
+
+    Someone who sits in a room is such a class.
+    """
+    faint = [name for name in seen.classes.keys() - seen.moving_classes if name.casefold() != "empty"]
+    if not (faint and dataset.symmetric and dataset.radar.samples_per_s):
+        return 0.0
+    window_s = min(LONGEST_S, FAINT_BURSTS * seen.burst_s)
+    short_s = dataset.layout["length"][~dataset.is_background].quantile(0.1) / dataset.radar.samples_per_s
+    return window_s if short_s >= 2 * window_s else 0.0
 
 
 def _lasts_s(dataset: Dataset, looks: list[Look], seen: Survey, longest_s: float) -> float:

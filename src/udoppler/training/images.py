@@ -20,6 +20,8 @@ from udoppler.nn.spectrum import bridge_blank_bursts
 from udoppler.training.columns import ColumnTable, column_table
 from udoppler.training.hardware import to_device
 
+TRAVELLING_SCALE_SHARE = 0.5  # a class travels at its usual speed, whereas people gesture as briskly as they like
+
 
 class ImageSource:
     """Gathers, flips, augments and transforms whole batches."""
@@ -32,6 +34,8 @@ class ImageSource:
                 raise InputError(f"augment.{name} works on Doppler columns, which this feature lacks. Set it to 0.")
         self.framed, self.feature, self.device = framed, feature.to(device), device
         self.augment = {name: augment[name] for name in AUGMENTATIONS if augment.get(name)}
+        if feature.follow_body and "doppler_scale" in self.augment:
+            self.augment["doppler_scale"] *= TRAVELLING_SCALE_SHARE
         self.table: ColumnTable | None = None
 
     @cached_property

@@ -5,6 +5,8 @@ from torch import Tensor
 
 from udoppler.nn.augmentations.base import Batch
 
+SCALED_SHARE = 0.6
+
 
 def retime(batch: Batch, rate: Tensor | float, delay: Tensor | float) -> None:
     """Play each window at `rate` about its middle, `delay` bursts later, wrapping round at the ends.
@@ -44,4 +46,6 @@ def time_shift(batch: Batch, strength: float) -> None:
 
 
 def doppler_scale(batch: Batch, strength: float) -> None:
-    scale_doppler(batch, (strength * batch.uniform(1)).exp())
+    """Some windows keep their speeds, so that classes that differ only in speed can still be told apart."""
+    is_scaled = batch.uniform(1).abs() < SCALED_SHARE
+    scale_doppler(batch, (strength * batch.uniform(1) * is_scaled).exp())

@@ -19,6 +19,7 @@ class Feature(nn.Module):
 
     columns: BurstTransform
     ignores_direction = False  # a window and its Doppler mirror give the same image
+    follow_body: bool | None = False
 
     @property
     def spectrum(self) -> BurstSpectrum | None:

@@ -31,7 +31,14 @@ class Unit(nn.Sequential):
 
 
 class Residual(Network):
-    def __init__(self, shape: Shape, outputs: int, *, width: Annotated[int, Field(ge=4, le=256)] = 16) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        outputs: int,
+        *,
+        width: Annotated[int, Field(ge=4, le=256)] = 16,
+        middle_units: Annotated[int, Field(ge=0, le=8)] = 0,
+    ) -> None:
         super().__init__()
         channels, bins, bursts = plane(shape)
         shrink = max(round(bursts / STEM_BURSTS), 1)
@@ -39,6 +46,7 @@ class Residual(Network):
         self.image = nn.Sequential(
             Unit(channels, width, (2 * stride[0] + 1, max(2 * stride[1] - 1, 5)), stride),
             Unit(width, 2 * width, (3, 3), (1 if shrink <= 2 else 2, 2)),
+            *(Unit(2 * width, 2 * width, (3, 3)) for _ in range(middle_units)),
             Unit(2 * width, 3 * width, (3, 3), (2, 2)),
             Unit(3 * width, 3 * width, (3, 3)),
         )
