@@ -1,13 +1,15 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: setup demo test lint
 
 setup: .venv/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+.venv/.installed: pyproject.toml .venv/pyvenv.cfg
+	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
 demo: setup

@@ -32,7 +32,8 @@ def test_metrics_match_scikit_learn(seed, classes):
     assert scores.auc(weights) == pytest.approx(metrics.roc_auc_score(target, score, **options))
     assert scores.average_precision(weights) == pytest.approx(metrics.average_precision_score(target, score, **options))
     assert scores.balanced_accuracy(weights) == pytest.approx(metrics.balanced_accuracy_score(truth, guess, **options))
-    precision, recall, *_ = metrics.precision_recall_fscore_support(truth, guess, zero_division=np.nan, **options)
+    options |= {"average": None, "zero_division": np.nan}
+    precision, recall, *_ = metrics.precision_recall_fscore_support(truth, guess, **options)
     np.testing.assert_allclose([scores.precision(weights), scores.recall(weights)], [precision, recall])
 
 

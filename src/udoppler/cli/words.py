@@ -23,7 +23,7 @@ def _aligned(lines: dict[str, str]) -> str:
     return "\n".join(f"{name:{width}}  {text}" for name, text in lines.items())
 
 
-def show_model(as_json: bool, model: "Model", out: Path) -> None:
+def show_model(as_json: bool, model: Model, out: Path) -> None:
     card = model.card
     facts = card.training.model_dump(include={"steps", "windows_seen", "seconds"})
     validation = card.validation or {"auc": None, "balanced_accuracy": None, "expected": None, "held_out_by": "none"}

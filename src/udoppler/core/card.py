@@ -1,7 +1,5 @@
 """The model card: all that is stored about a model but its weights, and the `Predictor` protocol."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Protocol, Self

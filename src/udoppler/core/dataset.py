@@ -1,7 +1,5 @@
 """A set of recordings: a table of what they are, and where their samples lie."""
 
-from __future__ import annotations
-
 import html
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
@@ -132,7 +130,8 @@ class Dataset:
             raise InputError(f"Several tracks are called '{wanted}'. Choose from: {listing(matches)}.")
         if not len(found):
             raise unknown("track", wanted, ids.unique())
-        return found[np.argsort(self.layout["offset"].to_numpy()[found], kind="stable")]
+        in_order: Array = found[np.argsort(self.layout["offset"].to_numpy()[found], kind="stable")]
+        return in_order
 
     def require_labels(self) -> None:
         missing = np.flatnonzero(self.table["label"] == "")

@@ -63,7 +63,7 @@ class Recipe(Record):
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     checkpoint_s: Positive = 10
 
-    def with_settings(self, settings: Mapping[str, Any], source: object = "settings") -> "Recipe":
+    def with_settings(self, settings: Mapping[str, Any], source: object = "settings") -> Recipe:
         """A copy with some values replaced. A dotted key, such as `network.kernel`, sets one option of a part."""
         values = self.model_dump()
         for key, value in settings.items():

@@ -78,7 +78,7 @@ class Settings(Record):
         return value
 
     @classmethod
-    def of(cls, values: Mapping[str, Any], source: object) -> "Settings":
+    def of(cls, values: Mapping[str, Any], source: object) -> Settings:
         """Validated, with an error that names `source`."""
         try:
             return cls.model_validate({key.lower(): value for key, value in values.items()})
@@ -98,11 +98,11 @@ class Settings(Record):
         """The key's value, or None if that is only a fallback."""
         return getattr(self, key) if key in self.model_fields_set else None
 
-    def without_fallbacks(self, *keys: str) -> "Settings":
+    def without_fallbacks(self, *keys: str) -> Settings:
         kept = {key: value for key, value in self.given.items() if key in self.model_fields_set or key not in keys}
         return Settings.model_construct(self.model_fields_set, **kept)
 
-    def with_fallbacks(self, defaults: "Settings | None") -> "Settings":
+    def with_fallbacks(self, defaults: Settings | None) -> Settings:
         """Completed, key by key, with values that yield to whatever a file says of itself."""
         if defaults is None:
             return self
@@ -116,7 +116,7 @@ class Settings(Record):
         filled = {key: value for key, value in defaults.given.items() if key not in taken}
         return Settings.model_construct(self.model_fields_set & set(self.given), **(filled | self.given))
 
-    def overridden(self, nearer: "Settings") -> "Settings":
+    def overridden(self, nearer: Settings) -> Settings:
         """With the keys that `nearer` states in place of these, and its fallbacks behind them."""
         stated = {key: value for key, value in nearer.given.items() if key in nearer.model_fields_set}
         replaced = set().union(*(group for group in SAY_ONE_THING if group & set(stated)))

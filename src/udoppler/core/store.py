@@ -34,7 +34,7 @@ class Store:
         def stretches(part: int, own_starts: Array) -> Array:
             return np.asarray(sliding_window_view(self.parts[part], shape)[own_starts - self.part_starts[part], ...])
 
-        numbers = np.unique(part_of)
+        numbers = np.unique(part_of).tolist()
         if len(numbers) == 1:
             return stretches(numbers[0], starts).reshape(*starts.shape, *shape)
         out = np.empty((*starts.shape, *shape), self.parts[0].dtype)

@@ -43,7 +43,7 @@ class Split:
     def groups(self) -> pd.Series:
         return _groups(self.dataset, self.held_out_by)
 
-    def without(self, seen: Array) -> "Split":
+    def without(self, seen: Array) -> Split:
         """The split for a model that has `seen` some rows already: those cannot validate it."""
         folds = [Fold(fold.training, fold.held_out & ~seen) for fold in self.folds]
         return replace(self, folds=[fold for fold in folds if fold.held_out.any()])

@@ -29,11 +29,11 @@ class Windows:
     def __len__(self) -> int:
         return len(self.row)
 
-    def __getitem__(self, index: Any) -> "Windows":
+    def __getitem__(self, index: Any) -> Windows:
         return Windows(self.row[index], self.shift[index], self.flips[index])
 
     @staticmethod
-    def plain(row: Array, shift: Array) -> "Windows":
+    def plain(row: Array, shift: Array) -> Windows:
         return Windows(row, shift, np.zeros(len(row), np.int64))
 
 
@@ -85,7 +85,7 @@ class Framed:
                 "or train a model with a smaller `window_bursts`."
             )
 
-    def only(self, rows: Array) -> "Framed":
+    def only(self, rows: Array) -> Framed:
         """Those rows alone: no window of theirs slides into another row."""
         return Framed(self.dataset[rows], self.framing)
 

@@ -38,11 +38,11 @@ class Motion:
     def __len__(self) -> int:
         return len(self.loudness_db)
 
-    def __getitem__(self, index: Any) -> "Motion":
+    def __getitem__(self, index: Any) -> Motion:
         return Motion(*(values[index] for values in vars(self).values()))
 
     @staticmethod
-    def joined(*parts: "Motion") -> "Motion":
+    def joined(*parts: Motion) -> Motion:
         if not parts:
             return Motion(*np.empty((4, 0), np.float32))
         return Motion(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))

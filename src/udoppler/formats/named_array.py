@@ -21,7 +21,7 @@ class NamedArray:
     names: Sequence[str]
 
     @classmethod
-    def of(cls, values: Any, axes: Sequence[str], needed: Collection[str], optional: Collection[str]) -> "NamedArray":
+    def of(cls, values: Any, axes: Sequence[str], needed: Collection[str], optional: Collection[str]) -> NamedArray:
         if len(set(axes)) != len(axes) or not set(needed) <= set(axes) <= {*needed, *optional}:
             also = f", and may name {listing(optional)}" if optional else ""
             raise InputError(f"`axes` in {FILE_NAME} must name {listing(needed)} once each{also}.")

@@ -35,7 +35,7 @@ def chosen_gates(count: int, settings: Settings, ranges_m: Array | None = None) 
                 f"its gates lie from {ranges_m.min():.3g} to {ranges_m.max():.3g} m, and none of them within "
                 f"`range_m`. Correct that in {FILE_NAME}."
             )
-        first, last = inside[0], inside[-1]
+        first, last = int(inside[0]), int(inside[-1])
     elif settings.range_m:
         settings.require(bandwidth_hz="400e6  # swept while the chirp is sampled")
         first, last = (round(2 * (settings.bandwidth_hz or 0) * m / LIGHT_SPEED_M_S) for m in settings.range_m)

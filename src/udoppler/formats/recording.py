@@ -55,7 +55,7 @@ def reading() -> Iterator[None]:
     """Turn whatever a format's library raises on a bad file into one clear error."""
     try:
         yield
-    except (InputError, ImportError):
+    except InputError, ImportError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"there is no such file ({error.filename}). Check the path.") from error

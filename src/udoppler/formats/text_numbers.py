@@ -133,7 +133,7 @@ def read_numbers(path: Path, layout: Layout) -> Array:
     lines = [pair for pair in enumerate(data.decode().split("\n"), layout.first_line + 1) if pair[1].strip()]
     bad_rows = np.flatnonzero(np.isnan(values).any(1))
     for row in bad_rows[bad_rows < len(values) - 1]:  # a logger that is stopped leaves its last line unfinished
-        number, line = lines[min(row, len(lines) - 1)]
+        number, line = lines[min(int(row), len(lines) - 1)]
         if line.strip(",;| \t\r"):
             raise InputError(f"line {number} ({line.strip()[:40]}) lacks a number, or holds NaN. Correct or remove it.")
     return np.delete(values, bad_rows, 0)

@@ -24,7 +24,7 @@ class Lessons:
     source_row: Array
     brief_classes: tuple[str, ...] = ()  # that come and go within seconds
 
-    def where(self, is_kept: Array) -> "Lessons":
+    def where(self, is_kept: Array) -> Lessons:
         return replace(self, rows=self.rows[is_kept], source_row=self.source_row[is_kept])
 
 

@@ -61,7 +61,7 @@ def faint_window_s(dataset: Dataset, seen: Survey) -> float:
 
 def _lasts_s(dataset: Dataset, looks: list[Look], seen: Survey, longest_s: float) -> float:
     """How long one class's motion usually lasts. A row in which nothing stands out counts whole."""
-    lengths = []
+    lengths: list[float] = []
     for look in looks:
         is_span = dataset.layout["before"].iloc[look.row] or dataset.layout["after"].iloc[look.row]
         if not look.marks or (is_span and len(look.motion) * seen.burst_s <= longest_s):

@@ -64,7 +64,7 @@ class Classifier(nn.Module):
         else:
             self.network = build("network", NETWORKS, single.recipe.network, self.image_shape, self.outputs.count)
             layout = torch.channels_last if images.ndim == 4 else torch.channels_last_3d
-            self.network.to(memory_format=layout)  # type: ignore[call-overload]
+            self.network.to(memory_format=layout)
 
     def network_input(self, images: Tensor) -> Tensor:
         """Built-in networks choose their own layout. A user's may rely on the usual one."""

@@ -25,7 +25,7 @@ class Outputs:
     has_presence: bool
 
     @staticmethod
-    def of(single: Single, class_count: int) -> "Outputs":
+    def of(single: Single, class_count: int) -> Outputs:
         flips = (0, *(FLIP_BITS[flip] for flip in single.labelled_flips))
         return Outputs(class_count, flips, single.presence == "learnt")
 

@@ -2,16 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError, validate_call
 
 from udoppler.core.errors import invalid, unknown
 
-Part = TypeVar("Part")
 
-
-def build(what: str, registry: Mapping[str, Callable[..., Part]], spec: Mapping[str, Any], *context: Any) -> Part:
+def build[Part](what: str, registry: Mapping[str, Callable[..., Part]], spec: Mapping[str, Any], *context: Any) -> Part:
     """Call `registry[spec["name"]]` with `context`, and the rest of `spec` checked against its annotations."""
     options = dict(spec)
     name = str(options.pop("name", ""))

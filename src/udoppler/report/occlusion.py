@@ -28,6 +28,7 @@ def occlusion_map(predict: Callable[[Array], Array], bursts: Array, guess: int, 
     cover the signed `bins`, and for a real signal their mirror images too.
     """
     is_iq = bursts.dtype.kind == "c"
+    floor: Array | np.floating
     if is_iq:
         offset = bursts.mean(1, keepdims=True)
         spectrum = np.fft.fft(np.moveaxis(bursts - offset, 1, -1))

@@ -36,10 +36,8 @@ def _score_against_snr(predictions: Predictions, framed: Framed) -> Picture:
     rows = np.sort(np.random.default_rng(0).permutation(len(framed.dataset))[:MOST_SNR_ROWS])
     middle = (framed.bursts[rows] - framed.framing.window_bursts) // 2
     scale, window = DopplerAxes(framed.dataset.radar, framed.framing.burst_samples), framed.framing.window_bursts
-    snr_db = np.array(
-        [scale.snr_db(framed.bursts_at(row, at + np.arange(window))) for row, at in zip(rows, middle, strict=True)]
-    )
-    return charts.draw_score_against_snr(predictions.where(rows), snr_db)
+    windows = (framed.bursts_at(np.array(row), at + np.arange(window)) for row, at in zip(rows, middle, strict=True))
+    return charts.draw_score_against_snr(predictions.where(rows), np.fromiter(map(scale.snr_db, windows), float))
 
 
 def _charts(card: Card, subject: Subject | None) -> dict[str, Picture]:

@@ -165,7 +165,7 @@ def _mark_rows(axes: Axes, strip: _Strip, panel: Panel) -> None:
     for row in in_view[: 8 * MAX_NAMED_ROWS]:
         text, colour = plain(rows.table["label"][row]) * (has_several_labels and not is_crowded), GREY
         if panel.verdicts:
-            guess, is_right = panel.verdicts[row]
+            guess, is_right = panel.verdicts[int(row)]
             mark, colour = {True: ("✓", BLUE), False: ("✗", VERMILION), None: ("", GREY)}[is_right]
             text = mark if is_crowded and mark else f"{mark} {plain(guess)}".strip()
         if text:

@@ -64,4 +64,5 @@ def answer_rows(predictor: Predictor, card: Card, framed: Framed) -> Answers:
 
 
 def labels_of(card: Card, numbers: Array) -> Array:
-    return np.array([*card.classes, card.empty_label], object)[numbers]
+    labels: Array = np.array([*card.classes, card.empty_label], object)[numbers]
+    return labels

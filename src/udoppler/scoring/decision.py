@@ -22,12 +22,12 @@ class WindowScores:
     presence: Array
 
     @staticmethod
-    def joined(parts: list["WindowScores"]) -> "WindowScores":
+    def joined(parts: list[WindowScores]) -> WindowScores:
         fields = {name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])}
         order = np.argsort(fields["row"], kind="stable")
         return WindowScores(**{name: values[order] for name, values in fields.items()})
 
-    def where(self, is_kept: Array) -> "WindowScores":
+    def where(self, is_kept: Array) -> WindowScores:
         return WindowScores(**{name: values[is_kept] for name, values in vars(self).items()})
 
 

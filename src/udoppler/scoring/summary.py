@@ -80,7 +80,7 @@ class Predictions:
     def headline_score(self) -> float:
         return float(getattr(self.scores, headline(len(self.classes))[0])(self.weights))
 
-    def where(self, rows: Array) -> "Predictions":
+    def where(self, rows: Array) -> Predictions:
         """The rows picked by a mask or by their numbers."""
         table = self.table.iloc[rows].reset_index(drop=True)
         presence = None if self.presence is None else self.presence[rows]

@@ -31,7 +31,7 @@ class Receiver:
     spur_amplitude: float
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Receiver":
+    def draw(cls, rng: np.random.Generator) -> Receiver:
         hum, spur = (rng.random(2) < 0.6) * 10 ** (rng.uniform([-15, -18], [12, 0]) / 20)
         return cls(rng.choice([50.0, 60.0]), hum, rng.uniform(-0.45, 0.45) * PULSE_RATE_HZ, spur)
 

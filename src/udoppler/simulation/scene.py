@@ -23,7 +23,7 @@ class Site:
     dc_offset: complex
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Site":
+    def draw(cls, rng: np.random.Generator) -> Site:
         offset = complex(*rng.normal(0, 0.01, 2))
         return cls(rng.uniform(0, 18), rng.uniform(0.02, 0.11), 10 ** rng.uniform(-3, -2.4), offset)
 

@@ -31,7 +31,7 @@ class Budget:
             return 1.0
         return min(max(by_steps, progress + (1 - progress) * step_s / (step_s + left_s)), 1.0)
 
-    def part(self, time_share: float, steps: float) -> "Budget":
+    def part(self, time_share: float, steps: float) -> Budget:
         """That share of the time that is left from now, and at most so many steps, but one at least."""
         now = time.monotonic()
         return Budget(steps if math.isinf(steps) else max(int(steps), 1), now, now + time_share * (self.deadline - now))

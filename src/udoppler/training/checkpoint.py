@@ -91,7 +91,7 @@ class Checkpoint:
             changed = [what for what, value in self.run.identity.items() if identity.get(what) != value]
             obstacle = f"was made with other settings ({', '.join(changed)})" if changed else None
             obstacle = obstacle if facts["checksum"] == _checksum(saved) else "is damaged"
-        except (safetensors.SafetensorError, ValueError, KeyError):
+        except safetensors.SafetensorError, ValueError, KeyError:
             obstacle = "is damaged"
         if obstacle:
             log.warning("Not resuming: the checkpoint of an earlier run %s. Starting afresh.", obstacle)

@@ -30,7 +30,7 @@ def _extents(framed: Framed) -> tuple[Array, Array]:
 
 def column_table(
     framed: Framed, spectrum: BurstSpectrum, device: torch.device, mirrored: bool, most_s: float = math.inf
-) -> "ColumnTable | None":
+) -> ColumnTable | None:
     """None where the columns would not fit, or are many and would take longer than `most_s` to compute."""
     values = int(_extents(framed)[1].sum()) * spectrum.rows * (spectrum.power_planes + spectrum.planes.shares)
     size_bytes, room_bytes = 4 * values * (1 + mirrored), HEAP_BYTES

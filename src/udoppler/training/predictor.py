@@ -21,9 +21,7 @@ class TorchPredictor:
         self.fast = for_inference(self.module)
 
     @classmethod
-    def from_bytes(
-        cls, weights: bytes, card: Card, own: OwnNetworks, source: object, device: Device
-    ) -> "TorchPredictor":
+    def from_bytes(cls, weights: bytes, card: Card, own: OwnNetworks, source: object, device: Device) -> TorchPredictor:
         with torch.random.fork_rng([]):
             module = build_module(card.blueprint, card.front_end, len(card.classes), own)
         try:

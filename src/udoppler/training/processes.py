@@ -5,14 +5,12 @@ import gc
 import os
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed, nn
 
 from udoppler.training.hardware import Device, choose_device
-
-Item = TypeVar("Item")
 
 
 def _leave() -> None:
@@ -29,7 +27,7 @@ class Processes:
     count: int = 1
 
     @staticmethod
-    def join(name: Device = None) -> "Processes":
+    def join(name: Device = None) -> Processes:
         device = choose_device(name)
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return Processes(device)
@@ -54,7 +52,7 @@ class Processes:
         distributed.broadcast(shared, 0)
         return float(shared)
 
-    def gather(self, items: list[Item]) -> list[Item]:
+    def gather[Item](self, items: list[Item]) -> list[Item]:
         """Every process's items, in each of them."""
         if self.count == 1:
             return items
