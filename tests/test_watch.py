@@ -94,6 +94,20 @@ def test_hysteresis_ignores_one_stray_window_and_bridges_one_gap(runner):
     assert [(event.label, event.start_s, event.end_s) for event in events] == [("human", 4, 11), ("animal", 10, 14)]
 
 
+@pytest.mark.parametrize(
+    ("pattern", "spans"),
+    [("...ff......", []), ("..ffffff...", [(2, 9)]), (".ffHHHHff...", [(3, 8)]), (".HHHffffff...", [(1, 11)])],
+)
+def test_under_a_lowered_threshold_faint_windows_count_only_where_they_go_on(runner, pattern, spans):
+    tracker = udoppler.EventTracker(runner.card.model_copy(update={"presence_threshold": 0.05}))
+    windows = [
+        WindowResult(n, n + 2, "human", {"animal": 0.1, "human": 0.9}, presence)
+        for n, presence in enumerate(map({".": 0.01, "f": 0.1, "H": 1}.get, pattern))
+    ]
+    events = [event for window in windows for event in tracker.feed(window)] + tracker.finish()
+    assert [(event.start_s, event.end_s) for event in events] == spans
+
+
 def test_a_stored_threshold_decides(model):
     point = model.with_operating_point("human", 0.2).card.operating_point.model_copy(update={"threshold": 1.0})
     watcher = Watcher(model.predictor, model.card.model_copy(update={"operating_point": point}), model.card.radar)

@@ -16,6 +16,7 @@ from udoppler.core.text import plain_spelling
 
 FORMAT_VERSION = 2
 MAX_CLASSES = 200
+CLEAR_PRESENCE = 0.35  # the usual threshold: below a half, because training weighs an empty window twice
 REPEATED_IN_EXPORTS = ("radar", "framing")  # so that a program with no udoppler finds the input's shape at the top
 
 BlendMethod = Literal["mean", "weighted", "logistic"]
@@ -127,7 +128,7 @@ class Card(Record):
     blueprint: Single | Blend
     uses_tracker: bool = False
     background: str | None = None
-    presence_threshold: Share = 0.35
+    presence_threshold: Share = CLEAR_PRESENCE
     row_pooling: Literal["by presence", "mean", "mean, never empty"] = "by presence"
     operating_point: OperatingPoint | None = None
     event_rule: EventRule

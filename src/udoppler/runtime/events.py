@@ -139,7 +139,8 @@ class EventTracker:
 
     def _of_run(self, run: Run) -> Event | None:
         answer = self._answer(run.probabilities, max(run.presence, self.decide.presence_threshold))
-        start, end = max(run.first, 0), min(run.last + self.window, self.burst_count)
+        start, end = run.extent(self.window)
+        start, end = max(start, 0), min(end, self.burst_count)
         first, motion = self._motion(start, end)
         if answer == NOTHING or (answer in self.brief and motion.loudness_db.max(initial=0) < self.rule.quietest_db):
             return None

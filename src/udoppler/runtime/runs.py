@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from udoppler.core.arrays import Array
+from udoppler.core.card import CLEAR_PRESENCE
 from udoppler.scoring.decision import NOTHING, PRESENCE_POWER, Decision
 
 HOLD_SHARE = 0.7  # a window counts towards a run down to this share of the thresholds
 LEAST_EVIDENCE = 2.5  # presence in thresholds, summed every half window: a faint target must last to open a run
+LONGEST_WAIT_WINDOWS = 2  # for that evidence, where the threshold was lowered for faint targets
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Run:
     answer: int
     first: int  # where its first window starts,
     last: int  # and its last
+    clear: tuple[int, int] | None = None  # the same, of the windows that need no lowered threshold
     windows: int = 0
     presence_sum: float = 0.0
     weight_sum: float = 0.0
@@ -36,6 +39,17 @@ class Run:
         self.last, self.windows = window.first, self.windows + 1
         self.presence_sum, self.weight_sum = self.presence_sum + window.presence, self.weight_sum + weight
         self.probability_sum = self.probability_sum + weight * window.probabilities
+        if window.presence >= HOLD_SHARE * CLEAR_PRESENCE:
+            self.clear = (self.clear[0] if self.clear else window.first, window.first)
+
+    def extent(self, window_bursts: int) -> tuple[int, int]:
+        """Its start and end. Beside clear windows, a few faint ones are noise; many are a target that fades."""
+        first, last = self.first, self.last
+        if self.clear:
+            most_noise = LONGEST_WAIT_WINDOWS * window_bursts
+            first = self.clear[0] if self.clear[0] - first <= most_noise else first
+            last = self.clear[1] if last - self.clear[1] <= most_noise else last
+        return first, last + window_bursts
 
     @property
     def probabilities(self) -> Array:
@@ -92,9 +106,12 @@ class RunFinder:
         return [*runs, rival] if rival and (self._has_lasted(rival) or is_whole_stream) else runs
 
     def _has_lasted(self, run: Run) -> bool:
-        evidence = run.presence * (1 + 2 * (run.last - run.first) / self.window_bursts)
-        is_enough = evidence >= LEAST_EVIDENCE * self.decision.presence_threshold
-        return is_enough and run.last - run.first >= self.window_bursts // 2
+        lasted = run.last - run.first
+        evidence = run.presence * (1 + 2 * lasted / self.window_bursts)
+        threshold = self.decision.presence_threshold
+        if lasted < LONGEST_WAIT_WINDOWS * self.window_bursts:
+            threshold = max(threshold, CLEAR_PRESENCE)
+        return evidence >= LEAST_EVIDENCE * threshold and lasted >= self.window_bursts // 2
 
     def _is_over(self, run: Run, now: int) -> bool:
         patience = np.clip(run.last - run.first, self.window_bursts - 1, self.PATIENCE * self.window_bursts)

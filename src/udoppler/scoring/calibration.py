@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from udoppler.core.arrays import Array
-from udoppler.core.card import OperatingPoint
+from udoppler.core.card import CLEAR_PRESENCE, OperatingPoint
 from udoppler.core.errors import InputError, unknown
 from udoppler.core.text import class_numbers
 from udoppler.data.groups import independent_units
@@ -16,8 +16,7 @@ from udoppler.scoring.metrics import interval
 from udoppler.scoring.summary import Predictions
 
 TEMPERATURES = np.geomspace(0.4, 10, 57)
-# The first is below a half, because training weighs an empty window twice. With the last, no row is empty.
-PRESENCE_THRESHOLDS = np.append(np.geomspace(0.35, 0.35e-4, 25), 1e-8)
+PRESENCE_THRESHOLDS = np.append(CLEAR_PRESENCE * np.geomspace(1, 1e-4, 25), 1e-8)  # with the last, no row is empty
 MISS_COST, LOWERING_COST = 3.0, 0.01  # of a target that is called empty, and of each neper lower, beside a false one
 FEWEST_FALSE_ALARMS = 3  # with none in n trials, a rate is still only known to be under 3 / n
 
