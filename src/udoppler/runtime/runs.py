@@ -10,7 +10,7 @@ from udoppler.scoring.decision import NOTHING, PRESENCE_POWER, Decision
 
 HOLD_SHARE = 0.7  # a window counts towards a run down to this share of the thresholds
 LEAST_EVIDENCE = 2.5  # presence in thresholds, summed every half window: a faint target must last to open a run
-LONGEST_WAIT_WINDOWS = 2  # for that evidence, where the threshold was lowered for faint targets
+LONGEST_WAIT_WINDOWS = 2  # under a lowered threshold: faint windows that go on so long are a target, and no noise
 
 
 @dataclass(frozen=True)
